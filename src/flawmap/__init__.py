@@ -1,0 +1,45 @@
+"""Find and outline surface defects with no labels, no training and no GPU."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from flawmap._version import __version__
+from flawmap.errors import FlawmapError, ImageError, SettingError
+
+if TYPE_CHECKING:
+    from flawmap import lowrank
+    from flawmap.recipe import Recipe
+    from flawmap.results import Defect, Result
+    from flawmap.segmentation import segment
+
+__all__ = [
+    "Defect",
+    "FlawmapError",
+    "ImageError",
+    "Recipe",
+    "Result",
+    "SettingError",
+    "__version__",
+    "lowrank",
+    "segment",
+]
+
+# Loaded on first use, so that `flawmap --help` does not wait for NumPy and numba.
+_HOMES = {
+    "Defect": "results",
+    "Recipe": "recipe",
+    "Result": "results",
+    "segment": "segmentation",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name == "lowrank":
+        return import_module("flawmap.lowrank")
+    if name in _HOMES:
+        return getattr(import_module(f"flawmap.{_HOMES[name]}"), name)
+    raise AttributeError(f"module 'flawmap' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,40 @@
+"""Checks made once, at a solver's entrance."""
+
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from flawmap._arrays import Array
+from flawmap.errors import FlawmapError, SettingError
+
+
+def require(
+    name: str,
+    value: float,
+    *,
+    above: float = -math.inf,
+    at_least: float = -math.inf,
+    at_most: float = math.inf,
+) -> None:
+    """Refuse a setting that is not a finite number within the bounds."""
+    if not (math.isfinite(value) and value > above and at_least <= value <= at_most):
+        bounds = {"above": above, "at least": at_least, "at most": at_most}
+        wanted = " and ".join(f"{word} {bound:g}" for word, bound in bounds.items() if math.isfinite(bound))
+        raise SettingError(f"{name} must be {wanted}, not {value}")
+
+
+def real_matrix(matrix: ArrayLike, name: str = "the matrix") -> Array:
+    """The input as float32 if it is that already, else as float64. It may share the input's memory."""
+    array = np.asarray(matrix.toarray() if hasattr(matrix, "toarray") else matrix)
+    if array.dtype.kind not in "biuf":
+        raise FlawmapError(f"{name} must hold real numbers, not {array.dtype}")
+    if array.ndim != 2:
+        raise FlawmapError(f"{name} must be 2-D, but its shape is {array.shape}")
+    if array.size == 0:
+        raise FlawmapError(f"{name} is empty: its shape is {array.shape}")
+    single = array.dtype.kind == "f" and array.dtype.itemsize == 4
+    array = array.astype(np.float32 if single else np.float64, copy=False)
+    if np.isinf(array).any():
+        raise FlawmapError(f"{name} holds infinite values")
+    return array

@@ -1,0 +1,50 @@
+import json
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+from PIL import Image
+
+from flawmap.cli import run
+from flawmap.synthetic import Surface
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def data():
+    if "FLAWMAP_DATA" not in os.environ:
+        pytest.skip("FLAWMAP_DATA does not name the folder of labelled sets")
+    return Path(os.environ["FLAWMAP_DATA"])
+
+
+@pytest.fixture
+def flawed():
+    return Surface(160, 200, seed=1).patch((70, 90), 22, -55)
+
+
+@pytest.fixture
+def cli(capsys):
+    """Runs a command; gives its exit status, what it printed, and its error output."""
+
+    def call(*arguments):
+        status = run([str(argument) for argument in arguments])
+        return (status, *capsys.readouterr())
+
+    return call
+
+
+def save(path, pixels, **options):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    Image.fromarray(pixels).save(path, **options)
+    return path
+
+
+def records(folder, name="results.jsonl"):
+    return [json.loads(line) for line in (folder / name).read_text().splitlines()]
+
+
+def f1(mask, truth):
+    return 2 * (mask & truth).sum() / (mask.sum() + truth.sum())
