@@ -1,0 +1,1 @@
+"""Inspect many files at once."""

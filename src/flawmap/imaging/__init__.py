@@ -1,0 +1,1 @@
+"""Pure array functions, one stage a file."""

@@ -1,0 +1,91 @@
+"""Turn any pixel array into the one form that the methods work on."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from numpy.typing import ArrayLike
+
+from flawmap._arrays import Array
+from flawmap.errors import ImageError
+
+_LUMA_AND_CHROMA = np.array([[0.299, 0.587, 0.114], [0.5, -0.5, 0], [0.25, 0.25, -0.5]], np.float32)
+
+
+@dataclass(frozen=True, eq=False)
+class Picture:
+    """An image scaled so that its brightest value is 1, whatever the bit depth was.
+
+    Attributes:
+        grey: float32 brightness. Pixels that are not valid hold a copy of the nearest valid one.
+        chroma: Red-green and yellow-blue planes, or none for a grey image.
+        valid: The pixels to inspect.
+        unit: The input value that became 1.
+        step: The gap between neighbouring grey levels, after scaling.
+    """
+
+    grey: Array
+    chroma: tuple[Array, ...]
+    valid: Array
+    unit: float
+    step: float
+
+
+def as_pixels(image: ArrayLike) -> Array:
+    """Check an array, and return it as H x W if it is grey or H x W x 3 if not. Alpha is dropped."""
+    pixels = np.asarray(image)
+    if pixels.dtype.kind not in "biuf":
+        raise ImageError(f"an image must hold real numbers, not {pixels.dtype}")
+    if pixels.ndim not in (2, 3) or (pixels.ndim == 3 and pixels.shape[2] > 4):
+        raise ImageError(f"an image must be H x W, or H x W x C with 1 to 4 channels, not {pixels.shape}")
+    if pixels.size == 0:
+        raise ImageError(f"the image is empty: its shape is {pixels.shape}")
+    if isinstance(image, np.ma.MaskedArray):
+        pixels = np.where(np.ma.getmaskarray(image), np.nan, pixels)
+    if pixels.ndim == 2:
+        return pixels
+    first = pixels[..., 0]
+    floating = pixels.dtype.kind == "f"
+    if pixels.shape[2] < 3 or all(np.array_equal(first, pixels[..., c], floating) for c in (1, 2)):
+        return first
+    return pixels[..., :3]
+
+
+def finite_pixels(pixels: Array) -> Array:
+    """Where the image has a value."""
+    if pixels.dtype.kind != "f":
+        return np.ones(pixels.shape[:2], bool)
+    finite = np.isfinite(pixels)
+    return finite if pixels.ndim == 2 else np.logical_and.reduce(finite, axis=2)
+
+
+def make_picture(pixels: Array, valid: Array) -> Picture:
+    """Scale checked pixels. Nothing outside `valid`, which must not be empty, affects the result."""
+    pixels = fill_from_nearest(pixels, valid)
+    unit = max(abs(float(pixels.max())), abs(float(pixels.min()))) or 1.0
+    # True division, so that 8-bit values and the same values times 257 give identical bits.
+    exact = np.float32 if pixels.dtype.itemsize <= 2 else np.float64
+    scaled = np.divide(pixels, unit, dtype=exact, order="C").astype(np.float32, copy=False)
+    step = _level_step(scaled)
+    if scaled.ndim == 2:
+        return Picture(scaled, (), valid, unit, step)
+    grey, *chroma = cv2.split(cv2.transform(scaled, _LUMA_AND_CHROMA))
+    return Picture(grey, tuple(chroma), valid, unit, step)
+
+
+def fill_from_nearest(values: Array, valid: Array) -> Array:
+    """Replace what is not valid by the nearest valid value, so that filters see no false edge."""
+    if valid.all():
+        return values
+    _, nearest = cv2.distanceTransformWithLabels(
+        (~valid).view(np.uint8), cv2.DIST_L2, 3, labelType=cv2.DIST_LABEL_PIXEL
+    )
+    return values[valid][nearest.astype(np.intp) - 1]
+
+
+def _level_step(scaled: Array) -> float:
+    # An odd stride, so that the sample does not lock on to one column or one colour channel.
+    stride = 6 * (scaled.size // 24_000) + 1
+    gaps = np.diff(np.sort(scaled.ravel()[::stride]))
+    gaps = gaps[gaps > 0]
+    return float(gaps.min()) if gaps.size else 0.0

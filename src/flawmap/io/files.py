@@ -1,0 +1,73 @@
+"""Find input files, and write output files whole."""
+
+import os
+import re
+import uuid
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from flawmap.errors import SettingError
+from flawmap.io.images import IMAGE_SUFFIXES
+
+RUN_FILE = "flawmap-run.json"
+# Everything that a run writes into its folder.
+RUN_OUTPUTS = frozenset({RUN_FILE, "flawmap.lock", "results.jsonl", "defects.csv", "masks", "overlays"})
+
+
+def natural_key(name: str) -> tuple[list[int | str], str]:
+    """Sorts frame2 before frame10."""
+    parts = re.split(r"([0-9]+)", name.casefold())
+    return [int(part) if number % 2 else part for number, part in enumerate(parts)], name
+
+
+@dataclass
+class Listing:
+    """Files to inspect, in order, and the others met in folders."""
+
+    images: list[Path] = field(default_factory=list)
+    others: list[Path] = field(default_factory=list)
+
+
+def find_images(paths: Iterable[str | os.PathLike[str]]) -> Listing:
+    """Every named file, and the image files below every named folder, each once, in natural order."""
+    listing = Listing()
+    seen: set[str] = set()
+    for path in map(Path, paths):
+        if not os.path.lexists(path):
+            raise SettingError(f"{path}: no such file or folder")
+        for file, wanted in _walk(path, seen) if path.is_dir() else [(path, True)]:
+            if (key := os.path.abspath(file)) not in seen:  # noqa: PTH100
+                seen.add(key)
+                (listing.images if wanted else listing.others).append(file)
+    return listing
+
+
+def _walk(folder: Path, seen: set[str]) -> Iterator[tuple[Path, bool]]:
+    # Links to folders are followed once, which also ends a loop.
+    if (real := os.path.realpath(folder) + os.sep) in seen:
+        return
+    seen.add(real)
+    try:
+        names = sorted((entry.name for entry in folder.iterdir()), key=natural_key)
+    except OSError:
+        # Handed on as an input, so that it gets a record that says it was not inspected.
+        yield folder, True
+        return
+    own = RUN_OUTPUTS if RUN_FILE in names else frozenset()
+    for path in (folder / name for name in names if name not in own):
+        if os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises where access is denied)
+            yield from _walk(path, seen)
+        else:
+            # macOS puts a "._" twin that holds no picture beside each file it copies.
+            yield path, path.suffix.lower() in IMAGE_SUFFIXES and not path.name.startswith("._")
+
+
+def write_whole(path: Path, data: bytes) -> None:
+    """Write so that the file is never seen half done, even if two workers write it at once."""
+    partial = path.with_name(f".{uuid.uuid4().hex}.part")
+    try:
+        partial.write_bytes(data)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
