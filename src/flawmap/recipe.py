@@ -6,6 +6,8 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from flawmap.errors import SettingError
 
+MethodName = Literal["dlmd"]
+
 
 class Settings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
@@ -26,7 +28,7 @@ class Recipe(Settings):
     """How to inspect one product."""
 
     format_version: Literal[1] = 1
-    method: Literal["dlmd"] = "dlmd"
+    method: MethodName = "dlmd"
     dlmd: DlmdSettings = DlmdSettings()
 
     def replace(self, **settings: Any) -> Self:

@@ -33,9 +33,8 @@ def test_the_odd_columns_go_to_the_sparse_part(problem, mu):
     assert set(np.argsort(-np.linalg.norm(parts.sparse, axis=0))[:6]) == set(range(20, 26))
 
 
-def test_a_slow_start_gives_the_background_everything(problem):
-    parts = lowrank.double_low_rank(*problem, mu=0.01)
-    assert np.linalg.norm(parts.sparse) < 0.02 * np.linalg.norm(parts.low_rank)
+def test_a_slow_start_gives_the_background_the_odd_columns_too(problem):
+    assert [lowrank.double_low_rank(*problem, mu=mu).rank for mu in (0.01, 0.1)] == [2, 1]
 
 
 def test_scale_and_a_sparse_laplacian_change_nothing(problem):

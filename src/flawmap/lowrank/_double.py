@@ -36,7 +36,7 @@ def double_low_rank(
         alpha: Weight of the background's smoothness over the graph.
         beta: Weight of the defect part's column sparsity.
         mu: The first penalty of the augmented Lagrangian. The problem is not convex, so it matters: at a
-            tenth of the default the background takes everything.
+            tenth of the default the background takes in a cluster of odd columns too.
         rho: The factor by which mu grows each round.
         tolerance: Stop when this share of the input is in neither part.
         max_iterations: Stop with a `ConvergenceWarning` after this many rounds.
