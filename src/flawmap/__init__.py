@@ -8,6 +8,7 @@ from flawmap.errors import FlawmapError, ImageError, SettingError
 
 if TYPE_CHECKING:
     from flawmap import lowrank
+    from flawmap.calibration import calibrate
     from flawmap.recipe import Recipe
     from flawmap.results import Defect, Result
     from flawmap.segmentation import segment
@@ -20,6 +21,7 @@ __all__ = [
     "Result",
     "SettingError",
     "__version__",
+    "calibrate",
     "lowrank",
     "segment",
 ]
@@ -29,6 +31,7 @@ _HOMES = {
     "Defect": "results",
     "Recipe": "recipe",
     "Result": "results",
+    "calibrate": "calibration",
     "segment": "segmentation",
 }
 

@@ -1,7 +1,8 @@
-"""The array type used in annotations."""
+"""The array types used in annotations."""
 
 from typing import Any
 
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
+Window = tuple[slice, slice]

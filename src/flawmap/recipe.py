@@ -1,12 +1,21 @@
 """Every setting of an inspection, with its default. Flags, arguments and recipe files all end up here."""
 
-from typing import Any, Literal, Self
+import os
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
+from flawmap._files import write_whole
 from flawmap.errors import SettingError
+from flawmap.imaging import zones
+from flawmap.imaging.texture import GREY_FEATURES
+from flawmap.imaging.usability import TRAITS
 
-MethodName = Literal["dlmd"]
+MethodName = Literal["default", "dlmd"]
+Positive = Annotated[float, Field(gt=0)]
+Box = tuple[int, int, int, int]
 
 
 class Settings(BaseModel):
@@ -24,12 +33,107 @@ class DlmdSettings(Settings):
     tolerance: float = Field(5e-3, gt=0)
 
 
+class Calibration(Settings):
+    """What `calibrate` was given and what it can promise. The rates are upper bounds."""
+
+    images: int
+    false_alarm_rate: float
+    false_alarms_per_megapixel: float
+    megapixels_per_image: float
+    left_out: tuple[str, ...] = ()
+
+
+class Normal(Settings):
+    """What good images of the product look like. Written by `calibrate`."""
+
+    limits: dict[str, tuple[float, float]]
+    mark_allowance: tuple[tuple[Positive, ...], ...]
+    novelty_allowance: tuple[tuple[Positive, ...], ...]
+    centre: tuple[float, ...]
+    scale: tuple[Positive, ...]
+    components: tuple[tuple[float, ...], ...]
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if unknown := set(self.limits) - set(TRAITS):
+            raise ValueError(f"unknown key 'limits.{min(unknown)}'")
+        tables = (self.mark_allowance, self.novelty_allowance)
+        if any([len(row) for row in table] != [zones.COUNT] * zones.COUNT for table in tables):
+            raise ValueError(f"each allowance must be {zones.COUNT} rows of {zones.COUNT} numbers")
+        lengths = {len(row) for row in (self.centre, self.scale, *self.components)}
+        if lengths not in ({GREY_FEATURES}, {GREY_FEATURES + 4}):
+            raise ValueError("centre, scale and components do not match: calibrate again")
+        return self
+
+
 class Recipe(Settings):
-    """How to inspect one product."""
+    """How to inspect one product.
+
+    Attributes:
+        method: The method's name.
+        threshold: The score that a defect must exceed. Left out, it is 1 for the default method,
+            and the other methods choose one for each image.
+        min_area: The smallest defect, in pixels.
+        polarity: Report `dark` defects, `bright` ones or `both`.
+        roi: The area to inspect: a box `(x0, y0, x1, y1)`, or the path of a mask image.
+    """
 
     format_version: Literal[1] = 1
-    method: MethodName = "dlmd"
+    method: MethodName = "default"
+    threshold: float | None = Field(None, ge=0)
+    min_area: int = Field(4, ge=1)
+    polarity: Literal["dark", "bright", "both"] = "both"
+    roi: Box | str | None = None
     dlmd: DlmdSettings = DlmdSettings()
+    calibration: Calibration | None = None
+    normal: Normal | None = Field(None, repr=False)
+
+    @field_validator("roi", mode="plain")
+    @classmethod
+    def _box_or_path(cls, roi: object) -> object:
+        if roi is None or isinstance(roi, str | os.PathLike):
+            return roi and str(Path(roi).absolute())
+        match roi:
+            case [int(x0), int(y0), int(x1), int(y1)] if 0 <= x0 < x1 and 0 <= y0 < y1:
+                return (x0, y0, x1, y1)
+        raise ValueError("give a mask's path, or a box x0, y0, x1, y1 with 0 <= x0 < x1 and 0 <= y0 < y1")
+
+    @model_validator(mode="after")
+    def _calibrated_for_this_method(self) -> Self:
+        if self.normal and self.method != "default":
+            raise ValueError(f"this recipe was calibrated for the default method, not for {self.method}")
+        return self
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Self:
+        """Read a TOML recipe. A mask's path in it counts from the recipe's folder."""
+        try:
+            table = tomllib.loads(Path(path).read_text("utf-8-sig"))
+            if isinstance(table.get("roi"), str):
+                table["roi"] = Path(path).parent / table["roi"]
+            return cls.model_validate(table)
+        except OSError as error:
+            raise SettingError(f"{path}: {error.strerror}") from None
+        except UnicodeDecodeError:
+            raise SettingError(f"{path}: not UTF-8 text; save it with the encoding UTF-8") from None
+        except tomllib.TOMLDecodeError as error:
+            raise SettingError(f"{path}: not valid TOML: {error}") from None
+        except ValidationError as error:
+            raise SettingError(f"{path}: {explain(error)}") from None
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the recipe as TOML."""
+        write_whole(Path(path), self.to_toml().encode(errors="backslashreplace"))
+
+    def to_toml(self) -> str:
+        import tomlkit
+
+        table = self.model_dump(exclude_none=True, exclude={"dlmd"} if self.dlmd == DlmdSettings() else None)
+        document = tomlkit.item(table)
+        if self.normal:
+            for name in ("mark_allowance", "novelty_allowance", "components"):
+                document["normal"][name].multiline(True)
+        return tomlkit.dumps(document)
 
     def replace(self, **settings: Any) -> Self:
         """A copy with some settings changed. None leaves a setting as it is."""
@@ -58,3 +162,13 @@ def explain(error: ValidationError) -> str:
         else:
             problems.append(f"{key}: {message}" if key else message)
     return "; ".join(problems)
+
+
+RecipeLike = Recipe | str | os.PathLike[str] | None
+
+
+def resolve(recipe: RecipeLike, **settings: Any) -> Recipe:
+    """The default recipe, the one given or the one in a file, with the settings that are not None changed."""
+    if isinstance(recipe, str | os.PathLike):
+        recipe = Recipe.load(recipe)
+    return (recipe or Recipe()).replace(**settings)

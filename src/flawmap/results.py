@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from flawmap._arrays import Array
+from flawmap.imaging.regions import extent
 
 Verdict = Literal["pass", "hold", "reject", "not_inspected"]
 OK = "ok"
@@ -21,7 +22,7 @@ class Defect:
         width: The short side of that rectangle.
         angle: Of the long side, in degrees anticlockwise from the x axis, from 0 up to 180.
         contrast: Mean brightness against the background's: -0.25 is a quarter darker.
-        score: The highest value of the score map inside it.
+        score: Higher is worse. With the default method, 1 is where a mark starts to count.
         outline: The corners `(x, y)` of a polygon through its outermost pixels.
     """
 
@@ -39,6 +40,15 @@ class Defect:
     def polarity(self) -> Literal["dark", "bright"]:
         """Whether it is darker or brighter than its background."""
         return "dark" if self.contrast < 0 else "bright"
+
+
+def make_defect(outline: Array, area: int, centroid: Array, contrast: float, score: float) -> Defect:
+    """A defect from its outline (N x 2) and sums, with plain Python numbers throughout."""
+    points = tuple(map(tuple, outline.tolist()))
+    xs, ys = zip(*points, strict=True)
+    box = (min(xs), min(ys), max(xs) + 1, max(ys) + 1)
+    centre = (round(float(centroid[0]), 2), round(float(centroid[1]), 2))
+    return Defect(box, int(area), centre, *extent(outline), round(float(contrast), 4), float(score), points)
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,59 +7,103 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from flawmap import methods
-from flawmap._arrays import Array
-from flawmap.imaging.picture import as_pixels, finite_pixels, make_picture
-from flawmap.imaging.regions import Regions, extent
-from flawmap.io.images import read_image
-from flawmap.recipe import Recipe
-from flawmap.results import OK, Defect, Result
+from flawmap._arrays import Array, Window
+from flawmap.framing import Frame, NotInspectableError, Source, frame, load
+from flawmap.grading import grade
+from flawmap.imaging.pyramid import CELL
+from flawmap.imaging.regions import Regions
+from flawmap.imaging.usability import PARTLY_SATURATED, saturated_share
+from flawmap.methods.detection import Detection
+from flawmap.recipe import Recipe, RecipeLike, resolve
+from flawmap.results import OK, Defect, Result, make_defect
 
-Source = str | os.PathLike[str] | ArrayLike
+
+def segment(
+    image: Source,
+    method: str | None = None,
+    *,
+    recipe: RecipeLike = None,
+    roi: ArrayLike | str | os.PathLike[str] | None = None,
+    **settings: Any,
+) -> Result:
+    """Find and outline the defects in one image.
+
+    Args:
+        image: A file's path, or an array of any real type: H x W, or H x W x C in RGB order.
+        method: The method's name; see `Recipe`.
+        recipe: A `Recipe` or the path of one. The other arguments override it.
+        roi: The area to inspect: a mask of the image's size, a mask's path, or `(x0, y0, x1, y1)`.
+        **settings: `threshold`, `min_area` and `polarity`; for DLMD also `superpixels`, `alpha`,
+            `beta`, `mu`, `rho` and `tolerance`.
+
+    Raises:
+        ImageError: The file cannot be read, or the array is not an image.
+        SettingError: A setting is unknown or out of range.
+    """
+    mask = np.asarray(roi) != 0 if np.ndim(roi) > 1 else None  # type: ignore[arg-type]
+    recipe = resolve(recipe, method=method, roi=roi if mask is None else None, **settings)
+    if mask is not None:
+        recipe = recipe.model_copy(update={"roi": None})
+    pixels = load(image)
+    try:
+        return _inspect(pixels, frame(pixels, recipe, mask), recipe)
+    except NotInspectableError as error:
+        nothing, why = np.zeros(pixels.shape[:2], bool), str(error)
+        return Result(nothing, nothing.astype(np.float32), 0.0, 0.0, (), "not_inspected", why, why, nothing, pixels, {})
 
 
-def segment(image: Source, method: str | None = None, *, recipe: Recipe | None = None, **settings: Any) -> Result:
-    """Find and outline the defects in one image."""
-    recipe = (recipe or Recipe()).replace(method=method, **settings)
-    pixels = as_pixels(read_image(image) if isinstance(image, str | os.PathLike) else image)
-    valid = finite_pixels(pixels)
-    if min(valid.shape) < 8 or not valid.any():
-        return _not_inspected(pixels, "too small: under 8 pixels a side")
-    picture = make_picture(pixels, valid)
-    if picture.grey.min() == picture.grey.max():
-        return _not_inspected(pixels, "constant: every pixel has the same value")
-    found = methods.detect(picture, recipe)
-    regions = Regions((found.score_map > found.threshold) & valid)
-    level = max(abs(float(picture.grey.mean(where=~regions.mask))), 1e-3)
-    contrasts, scores = regions.means(picture.grey) / level - 1, regions.maxima(found.score_map)
-    centroids = regions.centroids().round(2).tolist()
-    defects = [
-        Defect(
-            (*outline.min(axis=0).tolist(), *(outline.max(axis=0) + 1).tolist()),
-            int(regions.areas[k]),
-            tuple(centroids[k]),
-            *extent(outline),
-            round(float(contrasts[k]), 4),
-            float(scores[k]),
-            tuple(map(tuple, outline.tolist())),
-        )
-        for k, outline in regions.outlines(regions.mask).items()
-    ]
-    defects.sort(key=lambda defect: (-defect.score, defect.box))
+def _inspect(pixels: Array, part: Frame, recipe: Recipe) -> Result:
+    found = methods.detect(part.picture, recipe)
+    mask, defects = _defects(found, part, recipe)
+    if not defects and (share := saturated_share(part.picture)) > PARTLY_SATURATED:
+        raise NotInspectableError(f"saturated: {share:.0%} of the pixels are at full scale")
+    # A mark that the settings rule out must not lift a passed image over the threshold.
+    score = defects[0].score if defects else min(found.top, found.threshold)
+    found.score_map[~part.picture.valid] = 0
+    mask, score_map, inspected = (
+        _placed(plane, part.window, pixels.shape[:2]) for plane in (mask, found.score_map, part.picture.valid)
+    )
+    verdict, reason = grade(defects, recipe)
     return Result(
-        regions.mask,
-        found.score_map,
-        float(found.score_map.max()),
-        found.threshold,
-        tuple(defects),
-        "hold" if defects else "pass",
-        f"{len(defects)} defects",
-        OK,
-        valid,
-        pixels,
-        found.stages,
+        mask, score_map, score, found.threshold, defects, verdict, reason, OK, inspected, pixels, found.stages
     )
 
 
-def _not_inspected(pixels: Array, why: str) -> Result:
-    nothing = np.zeros(pixels.shape[:2], bool)
-    return Result(nothing, nothing.astype(np.float32), 0.0, 0.0, (), "not_inspected", why, why, nothing, pixels, {})
+def _defects(found: Detection, part: Frame, recipe: Recipe) -> tuple[Array, tuple[Defect, ...]]:
+    grey, marked = part.picture.grey, (found.scores > found.threshold) & part.picture.valid
+    if not marked.any():
+        return marked, ()
+    regions = Regions(marked)
+    if found.background is None:
+        sound = part.picture.valid & ~marked
+        levels = np.full(regions.count, grey.mean(where=sound) if sound.any() else grey.mean())
+    else:
+        levels = regions.means(found.background, CELL)
+    contrasts = contrast(regions.means(grey), levels)
+    chosen = wanted(regions.areas, contrasts, recipe)
+    mask = regions.select(chosen)
+    corner = np.array([part.window[1].start, part.window[0].start])
+    centroids, scores = regions.centroids() + corner, regions.maxima(found.scores)
+    defects = [
+        make_defect(outline + corner, regions.areas[k], centroids[k], contrasts[k], scores[k])
+        for k, outline in regions.outlines(mask).items()
+    ]
+    return mask, tuple(sorted(defects, key=lambda defect: (-defect.score, defect.box)))
+
+
+def contrast(brightness: Array, background: Array) -> Array:
+    return (brightness - background) / np.maximum(np.abs(background), 1 / 255)
+
+
+def wanted(areas: Array, contrasts: Array, recipe: Recipe) -> Array:
+    """Which regions the recipe's smallest defect and polarity let through."""
+    right_sign = recipe.polarity == "both" or (contrasts < 0) == (recipe.polarity == "dark")
+    return (areas >= recipe.min_area) & right_sign
+
+
+def _placed(plane: Array, window: Window, shape: tuple[int, ...]) -> Array:
+    if plane.shape == shape:
+        return plane
+    whole = np.zeros(shape, plane.dtype)
+    whole[window] = plane
+    return whole

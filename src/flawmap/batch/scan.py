@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
+from flawmap._files import write_whole
 from flawmap.errors import ImageError
 from flawmap.imaging.drawing import overlay
-from flawmap.io.files import write_whole
 from flawmap.io.images import count_pages, encode_image, read_image
 from flawmap.io.records import Record
 from flawmap.recipe import Recipe
@@ -21,6 +21,10 @@ class Job(NamedTuple):
     number: int
     path: Path
     page: int | None
+
+    @property
+    def name(self) -> str:
+        return f"{self.path}, page {self.page}" if self.page else str(self.path)
 
     @property
     def slug(self) -> str:

@@ -1,5 +1,7 @@
 """Options that several commands share. A setting left out keeps the recipe's value."""
 
+import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -10,3 +12,15 @@ Overwrite = Annotated[bool, Option("--overwrite", help="Replace an earlier run i
 WorkerCount = Annotated[int | None, Option("--workers", "-j", min=1, help="Processes. Default: one a core.")]
 FailOnDefect = Annotated[bool, Option("--fail-on-defect", help="Exit with 3 on a hold or reject.")]
 Method = Annotated[str | None, Option(help="The method's name.")]
+RecipeFile = Annotated[Path | None, Option("--recipe", "-r", metavar="FILE", help="A recipe, as from calibrate.")]
+Threshold = Annotated[float | None, Option(help="The score that a defect must exceed. Default: 1.")]
+MinArea = Annotated[int | None, Option(help="The smallest defect, in pixels. Default: 4.")]
+Polarity = Annotated[str | None, Option(metavar="dark|bright|both", help="Which defects to report.")]
+Roi = Annotated[str | None, Option(metavar="X0,Y0,X1,Y1|MASK", help="Inspect only this box, or a mask image's white.")]
+
+
+def box_or_path(roi: str | None) -> tuple[int, ...] | str | None:
+    if roi and re.fullmatch(r"[-\d\s]+(,[-\d\s]+)+", roi, re.ASCII):
+        with suppress(ValueError):
+            return tuple(map(int, roi.split(",")))
+    return roi

@@ -18,7 +18,12 @@ if TYPE_CHECKING:
 def scan(
     paths: Annotated[list[Path], Argument(metavar="PATH...", help="Image files and folders.")],
     out: options.Out,
+    recipe: options.RecipeFile = None,
     method: options.Method = None,
+    threshold: options.Threshold = None,
+    min_area: options.MinArea = None,
+    polarity: options.Polarity = None,
+    roi: options.Roi = None,
     superpixels: Annotated[int | None, Option(help="DLMD: K, the number of superpixels.")] = None,
     alpha: Annotated[float | None, Option(help="DLMD: weight of the background's smoothness.")] = None,
     beta: Annotated[float | None, Option(help="DLMD: weight of the defects' sparsity.")] = None,
@@ -30,12 +35,12 @@ def scan(
     fail_on_defect: options.FailOnDefect = False,
 ) -> int:
     """Inspect images and folders; write a mask, an overlay and a record for each image."""
-    from flawmap.recipe import Recipe
+    from flawmap.recipe import resolve
 
-    recipe = Recipe().replace(
-        method=method, superpixels=superpixels, alpha=alpha, beta=beta, mu=mu, rho=rho, tolerance=tolerance
-    )
-    verdicts = run_scan(paths, out, recipe, workers=workers, overwrite=overwrite)
+    chosen = resolve(
+        recipe, method=method, threshold=threshold, min_area=min_area, polarity=polarity, roi=options.box_or_path(roi)
+    ).replace(superpixels=superpixels, alpha=alpha, beta=beta, mu=mu, rho=rho, tolerance=tolerance)
+    verdicts = run_scan(paths, out, chosen, workers=workers, overwrite=overwrite)
     if verdicts["not_inspected"]:
         return 1
     return 3 if fail_on_defect and verdicts["hold"] + verdicts["reject"] else 0
@@ -44,10 +49,12 @@ def scan(
 def run_scan(paths: list[Path], out: Path, recipe: "Recipe", *, workers: int | None, overwrite: bool) -> Counter[str]:
     from flawmap.batch.executors import quiet_opencv, start_workers
     from flawmap.batch.scan import inspect, plan
+    from flawmap.framing import check_roi
     from flawmap.io.files import find_images
     from flawmap.io.run_folder import new_run
 
     quiet_opencv()
+    check_roi(recipe)
     listing = find_images(paths)
     if not listing.images:
         raise SettingError(f"no image files in {', '.join(map(str, paths))}")

@@ -6,10 +6,10 @@ import numpy as np
 from flawmap._arrays import Array
 
 
-def blur(values: Array, sigma: float) -> Array:
-    """Gaussian blur with mirrored borders."""
+def blur(values: Array, sigma: float, border: int = cv2.BORDER_REFLECT) -> Array:
+    """Gaussian blur, with mirrored borders unless told otherwise."""
     size = 2 * int(np.ceil(3 * sigma)) + 1
-    return cv2.GaussianBlur(values, (size, size), sigma, borderType=cv2.BORDER_REFLECT)
+    return cv2.GaussianBlur(values, (size, size), sigma, borderType=border)
 
 
 def separable(values: Array, along_x: Array, along_y: Array) -> Array:
@@ -34,3 +34,29 @@ def otsu(values: Array, weights: Array | None = None) -> float:
     mass = np.cumsum(counts * np.arange(256))
     between = (mass[-1] * below - mass * below[-1]) ** 2 / np.maximum(below * (below[-1] - below), 1e-30)
     return low + (int(between[:-1].argmax()) + 1) * (high - low) / 256
+
+
+def shrink(values: Array, factor: int = 2) -> Array:
+    """Average square blocks. The sides should be multiples of the factor."""
+    size = (max(1, values.shape[1] // factor), max(1, values.shape[0] // factor))
+    return cv2.resize(values, size, interpolation=cv2.INTER_AREA)
+
+
+def enlarge(values: Array, like: Array) -> Array:
+    """Interpolate to the height and width of another array."""
+    return cv2.resize(values, like.shape[1::-1], interpolation=cv2.INTER_LINEAR)
+
+
+def wide_blur(values: Array, sigma: float) -> Array:
+    """A blur whose cost does not grow with sigma, made on a coarser grid."""
+    small = values
+    while sigma >= 3 and min(small.shape[:2]) >= 4:
+        half = (small.shape[1] // 2, small.shape[0] // 2)
+        small, sigma = cv2.resize(small, half, interpolation=cv2.INTER_LINEAR), sigma / 2
+    return enlarge(blur(small, sigma), values)
+
+
+def quantile(values: Array, share: float) -> float:
+    """The value that this share of a sample lies under."""
+    place = int(share * (values.size - 1))
+    return float(np.partition(values, place, axis=None)[place])

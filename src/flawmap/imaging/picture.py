@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
-from flawmap._arrays import Array
+from flawmap._arrays import Array, Window
 from flawmap.errors import ImageError
 
 _LUMA_AND_CHROMA = np.array([[0.299, 0.587, 0.114], [0.5, -0.5, 0], [0.25, 0.25, -0.5]], np.float32)
@@ -29,6 +29,10 @@ class Picture:
     valid: Array
     unit: float
     step: float
+
+    def crop(self, window: Window) -> "Picture":
+        chroma = tuple(plane[window] for plane in self.chroma)
+        return Picture(self.grey[window], chroma, self.valid[window], self.unit, self.step)
 
 
 def as_pixels(image: ArrayLike) -> Array:
@@ -66,7 +70,7 @@ def make_picture(pixels: Array, valid: Array) -> Picture:
     # True division, so that 8-bit values and the same values times 257 give identical bits.
     exact = np.float32 if pixels.dtype.itemsize <= 2 else np.float64
     scaled = np.divide(pixels, unit, dtype=exact, order="C").astype(np.float32, copy=False)
-    step = _level_step(scaled)
+    step = min(_level_step(scaled), _coarsest_step(pixels.dtype, unit) / unit)
     if scaled.ndim == 2:
         return Picture(scaled, (), valid, unit, step)
     grey, *chroma = cv2.split(cv2.transform(scaled, _LUMA_AND_CHROMA))
@@ -89,3 +93,10 @@ def _level_step(scaled: Array) -> float:
     gaps = np.diff(np.sort(scaled.ravel()[::stride]))
     gaps = gaps[gaps > 0]
     return float(gaps.min()) if gaps.size else 0.0
+
+
+def _coarsest_step(dtype: np.dtype[np.generic], brightest: float) -> float:
+    """One level of an 8-bit camera. A drawing with only two tones must not pass for a coarser one."""
+    if dtype.kind == "f":
+        return 1 / 255 if brightest <= 1 else 1 if brightest <= 255 else 257
+    return 1 if dtype.itemsize == 1 else 257

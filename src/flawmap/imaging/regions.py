@@ -16,19 +16,26 @@ class Regions:
         count, self._labels = cv2.connectedComponents(self.mask.view(np.uint8), connectivity=8)
         self.count = count - 1
         self._pixels = np.flatnonzero(self.mask)
+        self._places = np.divmod(self._pixels, self.mask.shape[1])
         self._owners = self._labels.ravel()[self._pixels].astype(np.intp) - 1
         self.areas = np.bincount(self._owners, minlength=self.count)
 
-    def means(self, values: Array) -> Array:
-        return self._average(values.ravel()[self._pixels])
+    def means(self, values: Array, block: int = 1) -> Array:
+        """Each region's mean of an array that has one value for each `block` x `block` pixels."""
+        return self._average(self._gather(values, block))
 
-    def maxima(self, values: Array) -> Array:
-        highest = np.full(self.count, -np.inf, values.dtype)
-        np.maximum.at(highest, self._owners, values.ravel()[self._pixels])
+    def maxima(self, values: Array, block: int = 1) -> Array:
+        gathered = self._gather(values, block)
+        highest = np.full(self.count, gathered.min(initial=0))
+        np.maximum.at(highest, self._owners, gathered)
         return highest
 
+    def paint(self, values: Array, canvas: Array) -> None:
+        """Raise the canvas to each region's value, over the region's pixels."""
+        canvas[self._places] = np.maximum(canvas[self._places], values[self._owners])
+
     def centroids(self) -> Array:
-        y, x = np.divmod(self._pixels, self.mask.shape[1])
+        y, x = self._places
         return np.column_stack([self._average(x), self._average(y)])
 
     def select(self, chosen: Array) -> Array:
@@ -42,6 +49,10 @@ class Regions:
         contours, tree = cv2.findContours(mask.view(np.uint8), cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
         outer = (contour[:, 0] for number, contour in enumerate(contours) if tree[0, number, 3] < 0)
         return {int(self._labels[points[0, 1], points[0, 0]]) - 1: points for points in outer}
+
+    def _gather(self, values: Array, block: int) -> Array:
+        y, x = self._places
+        return values[y, x] if block == 1 else values[y // block, x // block]
 
     def _average(self, values: Array) -> Array:
         return np.bincount(self._owners, values, self.count) / self.areas

@@ -1,8 +1,7 @@
-"""Find input files, and write output files whole."""
+"""Find input files."""
 
 import os
 import re
-import uuid
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -61,13 +60,3 @@ def _walk(folder: Path, seen: set[str]) -> Iterator[tuple[Path, bool]]:
         else:
             # macOS puts a "._" twin that holds no picture beside each file it copies.
             yield path, path.suffix.lower() in IMAGE_SUFFIXES and not path.name.startswith("._")
-
-
-def write_whole(path: Path, data: bytes) -> None:
-    """Write so that the file is never seen half done, even if two workers write it at once."""
-    partial = path.with_name(f".{uuid.uuid4().hex}.part")
-    try:
-        partial.write_bytes(data)
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)

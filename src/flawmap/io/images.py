@@ -87,3 +87,9 @@ def encode_image(pixels: Array, suffix: str) -> bytes:
     elif pixels.ndim == 3:
         pixels = cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR)
     return cv2.imencode(suffix, pixels, options)[1].tobytes()
+
+
+def read_mask(path: str | os.PathLike[str]) -> Array:
+    """True wherever a mask file is not black, whatever value or colour marks it."""
+    pixels = read_image(path)
+    return (pixels.max(axis=2) if pixels.ndim == 3 else pixels) != 0

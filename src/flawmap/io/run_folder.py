@@ -10,9 +10,10 @@ from typing import BinaryIO
 
 from filelock import FileLock, Timeout
 
+from flawmap._files import write_whole
 from flawmap._version import __version__
 from flawmap.errors import SettingError
-from flawmap.io.files import RUN_FILE, RUN_OUTPUTS, write_whole
+from flawmap.io.files import RUN_FILE, RUN_OUTPUTS
 from flawmap.io.records import DEFECT_COLUMNS, Record, Stored, csv_bytes, defect_rows
 from flawmap.recipe import Recipe
 

@@ -28,14 +28,10 @@ def detect(picture: Picture, recipe: Recipe) -> Detection:
     def paint(values: Array) -> Array:
         return values.astype(np.float32).take(labels)
 
-    stages = {
-        "denoised": denoised,
-        "superpixels": labels,
-        "background": paint(background),
-        "foreground": paint(foreground),
-        "residuals": parts.residuals,
-    }
-    return split_by_otsu(paint(scores), picture.valid, stages)
+    pictures = {"denoised": denoised, "superpixels": labels, "background": paint(background)}
+    return split_by_otsu(
+        paint(scores), picture, recipe, **pictures, foreground=paint(foreground), residuals=parts.residuals
+    )
 
 
 def _upright(scores: Array, features: Array) -> Array:

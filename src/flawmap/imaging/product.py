@@ -1,0 +1,93 @@
+"""Find the product in a frame: leave out the flat margin beside a strip or web."""
+
+import cv2
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from flawmap._arrays import Array
+from flawmap.imaging.filters import quantile
+
+BLOCK = 4
+# Brightness is compared as a ratio. A margin varies by less than the first, and its edge jumps by the second.
+_FLAT, _JUMP = np.log(1.3), np.log(1.45)
+_EVEN = 0.08  # Of that jump: how much a margin may vary along its length.
+_GUARD = 2  # Blocks of the product given up beside an edge, where the picture is blurred and shadowed.
+_SMOOTHING = 33  # Blocks along the edge. A notch shorter than half of this stays in the product, as a defect.
+_NARROWEST = 6  # Blocks of product; anything narrower is a line on the surface.
+
+
+def blocks(grey: Array) -> Array:
+    """Means of 4 x 4 blocks. A last row or column that does not fill a block is left out."""
+    height, width = (side // BLOCK * BLOCK for side in grey.shape)
+    return cv2.resize(grey[:height, :width], (width // BLOCK, height // BLOCK), interpolation=cv2.INTER_AREA)
+
+
+def find_product(grey: Array) -> Array | None:
+    """The pixels on the product, or None if that is all of them."""
+    if min(grey.shape) < 2 * _NARROWEST * BLOCK:
+        return None
+    coarse = blocks(grey)
+    across, along = margins(coarse), margins(coarse.T)
+    product = None
+    if across is not None:
+        product = between(*across, grey.shape)
+    if along is not None:
+        upright = between(*along, grey.shape[::-1]).T
+        product = np.ascontiguousarray(upright) if product is None else product & upright
+    return product
+
+
+def between(left: Array, right: Array, shape: tuple[int, ...]) -> Array:
+    """The mask that leaves out margins of these widths, given in blocks for each row of blocks."""
+    columns = np.arange(shape[1], dtype=np.int32)
+    first = np.where(left > 0, (left + _GUARD) * BLOCK, 0).astype(np.int32)
+    last = np.where(right > 0, (shape[1] // BLOCK - right - _GUARD) * BLOCK, shape[1]).astype(np.int32)
+    rows = (columns >= first[:, None]) & (columns < last[:, None])
+    return rows[np.minimum(np.arange(shape[0]) // BLOCK, len(rows) - 1)]
+
+
+def margins(coarse: Array) -> tuple[Array, Array] | None:
+    """The widths of the left and right margins in each row of blocks, or None if there is neither."""
+    if min(coarse.shape) < 2 * _NARROWEST:
+        return None
+    # The offset keeps the noise of a black margin from looking like a large ratio.
+    offset = np.float32(0.05 * max(float(coarse.max()), 1e-20))
+    logs = np.log(np.maximum(coarse, 0) / offset + 1)
+    sides = [_margin(logs), _margin(logs[:, ::-1])]
+    left, right = (np.zeros(len(coarse), int) if side is None else side[0] for side in sides)
+    if sides[0] and sides[1] and np.median(left + right) > coarse.shape[1] - _NARROWEST:
+        # One edge, seen from both sides: the side that is more surely a margin wins.
+        (right if sides[0][1] > sides[1][1] else left)[:] = 0
+    return (left, right) if any(sides) else None
+
+
+def _margin(logs: Array) -> tuple[Array, tuple[bool, bool, float]] | None:
+    """The left margin's width in each row, and how sure it is, if there is a margin."""
+    height, width = logs.shape
+    for level in {quantile(logs[:, 0], share) for share in (0.25, 0.75)}:
+        if (np.abs(logs[:: max(1, height // 8)] - level) < _JUMP).all():
+            continue
+        found = (np.abs(logs - level) > _FLAT).argmax(axis=1)
+        padded = np.pad(found, _SMOOTHING // 2, "reflect", reflect_type="odd")
+        edge = np.maximum(np.sort(sliding_window_view(padded, _SMOOTHING))[:, _SMOOTHING // 2], 0)
+        rows = np.flatnonzero((edge > 0) & (edge <= width - _NARROWEST) & (np.abs(found - edge) <= 1))
+        straight = np.abs(np.diff(edge)).max() <= 2 and np.ptp(edge) <= 0.3 * height + 2
+        if not straight or len(rows) < max(0.4 * height, 0.75 * np.count_nonzero(edge)):
+            continue
+        across = logs[rows[:, None], np.clip(edge[rows, None] + np.arange(-_NARROWEST, _NARROWEST), 0, width - 1)]
+        outside, inside = across[:, : _NARROWEST - 2], across[:, _NARROWEST + 2 :]
+        jumps = np.median(inside, axis=0) - np.median(outside[:, -1])
+        if not (np.all(jumps > _JUMP) or np.all(jumps < -_JUMP)):
+            continue
+        # A margin has no texture and no blotches, and the product is most of what is left.
+        beside = logs[rows[:: len(rows) // 32 + 1]]
+        margin = np.arange(width) < np.maximum(edge[rows[:: len(rows) // 32 + 1], None] - 1, 1)
+        if quantile(np.abs(beside - np.median(beside, axis=0))[margin], 0.9) > _EVEN * np.abs(jumps).mean():
+            continue
+        black = bool(jumps.min() > np.log(4) or (jumps.min() > 0 and level < np.log(1.6)))
+        rough_outside, rough_inside = (np.abs(np.diff(np.exp(side), axis=0)).mean() for side in (outside, inside))
+        blank = bool(rough_outside < 0.05 * rough_inside)
+        product = np.mean(np.sign(jumps[0]) * (beside - level) > _JUMP)
+        if black or blank or product > 0.4:
+            return edge, (blank, black, float(jumps.mean()))
+    return None

@@ -1,0 +1,91 @@
+"""A tile of an image at four resolutions, and robust measures of spread on it."""
+
+from functools import cache
+from statistics import NormalDist
+
+import cv2
+import numpy as np
+
+from flawmap._arrays import Array, Window
+from flawmap.imaging.filters import quantile, shrink
+from flawmap.imaging.picture import Picture
+
+CELL = 8
+_SAMPLE = 3000
+
+
+def in_cells(window: Window) -> Window:
+    """The cells that cover a window of pixels."""
+    rows, columns = (slice(span.start // CELL, -(-span.stop // CELL)) for span in window)
+    return rows, columns
+
+
+class Pyramid:
+    """Grey levels in blocks of 1, 2, 4 and 8 pixels, padded to whole cells.
+
+    `valid[n]` is 1 where a block of n pixels is wholly valid, else 0.
+    """
+
+    def __init__(self, picture: Picture) -> None:
+        self.shape = picture.grey.shape
+        self.full = self._pad(picture.grey)
+        self.half = shrink(self.full)
+        self.quarter = shrink(self.half)
+        self.cells = shrink(self.quarter)
+        self.chroma = [shrink(self._pad(plane), CELL) for plane in picture.chroma]
+        self.whole = bool(picture.valid.all())
+        self.pixels = self._pad(picture.valid.view(np.uint8))
+        self.valid: dict[int, Array] = {}
+        covered = self.pixels * np.uint8(255)
+        for size in (2, 4, 8):
+            covered = shrink(covered)
+            self.valid[size] = (covered == 255).astype(np.float32)
+        self._samples: dict[tuple[int, ...], Array] = {}
+        # Rounding to grey levels leaves about this much in any of the filters, even on a perfect surface.
+        self.least_spread = max(0.15 * picture.step, 1e-5 * abs(float(self.cells.mean())), 1e-12)
+
+    def sample(self, values: Array) -> Array:
+        """The values, on any of the coarse grids, at a fixed scatter of valid places."""
+        return values.reshape(-1, *values.shape[2:])[self.places(self.full.shape[0] // values.shape[0])]
+
+    def places(self, size: int) -> Array:
+        """Flat indices of that scatter on the grid of blocks of `size` pixels."""
+        valid = self.valid[size]
+        if valid.shape not in self._samples:
+            places = _scatter(valid.size)
+            if (inside := valid.ravel()[places] > 0).sum() < _SAMPLE // 4 and not self.whole:
+                everywhere = np.flatnonzero(valid)
+                places = everywhere[_scatter(len(everywhere))] if len(everywhere) else places
+            else:
+                places = places[inside]
+            self._samples[valid.shape] = places
+        return self._samples[valid.shape]
+
+    def spread(self, values: Array, share: float) -> float:
+        """The standard deviation, were the values normal, judged from the smallest `share` of them."""
+        return self.spread_of_sample(self.sample(values), share)
+
+    def spread_of_sample(self, sample: Array, share: float) -> float:
+        return max(quantile(np.abs(sample), share) / _normal_bound(share), self.least_spread)
+
+    def _pad(self, plane: Array) -> Array:
+        below, right = (-side % CELL for side in self.shape)
+        return cv2.copyMakeBorder(plane, 0, below, 0, right, cv2.BORDER_REFLECT) if below or right else plane
+
+
+def _scatter(size: int) -> Array:
+    if size <= _SAMPLE:
+        return np.arange(size)
+    return (_jitter() * size).astype(np.intp)
+
+
+@cache
+def _jitter() -> Array:
+    """One place in each equal stretch. A fixed stride could lock on to a column or a weave."""
+    steps = np.arange(_SAMPLE)
+    return (steps + (steps * 0.6180339887) % 1) / _SAMPLE
+
+
+@cache
+def _normal_bound(share: float) -> float:
+    return NormalDist().inv_cdf(0.5 + share / 2)

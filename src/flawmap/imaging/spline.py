@@ -1,0 +1,76 @@
+"""Smooth surfaces of low rank: tensor-product cubic B-splines, fitted by weighted least squares."""
+
+from functools import lru_cache
+
+import numpy as np
+from scipy.linalg import lapack
+
+from flawmap._arrays import Array
+
+_REACH = 3
+
+
+def basis(size: int, intervals: int, degree: int = 3) -> Array:
+    """Uniform B-splines at the centres of `size` pixels, one spline a column."""
+    x = (np.arange(size)[:, None] + 0.5) * (intervals / size) - np.arange(-degree, intervals + degree)
+    values = ((x >= 0) & (x < 1)).astype(np.float64)
+    for order in range(1, degree + 1):
+        x = x[:, :-1]
+        values = (x * values[:, :-1] + (order + 1 - x) * values[:, 1:]) / order
+    return values
+
+
+def difference_penalty(count: int, order: int) -> Array:
+    differences = np.diff(np.eye(count), order, axis=0)
+    return differences.T @ differences
+
+
+class _Axis:
+    """One axis's basis, with each spline's products with its neighbours: index (spline, offset)."""
+
+    def __init__(self, size: int, span: float) -> None:
+        self.basis = basis(size, max(1, round(size / span)))
+        self.count = self.basis.shape[1]
+        self.own, offset = np.divmod(np.arange(self.count * (2 * _REACH + 1)), 2 * _REACH + 1)
+        self.other = self.own + offset - _REACH
+        real = (self.other >= 0) & (self.other < self.count)
+        self.own, self.other = self.own[real], self.other[real]
+        self.products = self.basis[:, self.own] * self.basis[:, self.other]
+        self.penalties = [difference_penalty(self.count, order)[self.own, self.other] for order in range(4)]
+
+
+class SplineFit:
+    """Fits surfaces on one grid. The normal equations are banded, so the cost follows the grid's area."""
+
+    def __init__(self, shape: tuple[int, ...], span: float) -> None:
+        self._rows, self._columns = rows, columns = _Axis(shape[0], span), _Axis(shape[1], span)
+        # Numbering along the shorter axis first keeps the band narrow.
+        self._order = "C" if columns.count <= rows.count else "F"
+        down, across = (columns.count, 1) if self._order == "C" else (1, rows.count)
+        own = rows.own[:, None] * down + columns.own * across
+        apart = (rows.other[:, None] * down + columns.other * across - own).ravel()
+        self._lower = np.flatnonzero(apart >= 0)
+        self._band_shape = (rows.count * columns.count, int(apart.max()) + 1)
+        self._places = np.ravel_multi_index((own.ravel()[self._lower], apart[self._lower]), self._band_shape)
+        # Third differences cost a lamp's dome nothing, second ones stop the fit from diving into a patch at
+        # a border, and a trace of the first keeps it defined when the weights lie on one line.
+        self._bending = sum(
+            weight
+            * (np.outer(rows.penalties[n], columns.penalties[0]) + np.outer(rows.penalties[0], columns.penalties[n]))
+            for n, weight in ((1, 1e-3), (2, 1.0), (3, 3.0))
+        )
+
+    def __call__(self, values: Array, weights: Array, stiffness: float) -> Array:
+        """The surface that minimises weighted squared error plus `stiffness` times its squared bending."""
+        rows, columns = self._rows, self._columns
+        normal = rows.products.T @ weights @ columns.products + stiffness * self._bending
+        band = np.zeros(self._band_shape)
+        band.ravel()[self._places] = normal.ravel()[self._lower]
+        right = rows.basis.T @ (weights * values) @ columns.basis
+        flipped = self._order == "F"
+        _, solution, _ = lapack.dpbsv(band.T, (right.T if flipped else right).ravel(), lower=1, overwrite_ab=1)
+        grid = solution.reshape(right.T.shape).T if flipped else solution.reshape(right.shape)
+        return (rows.basis @ grid @ columns.basis.T).astype(np.float32)
+
+
+spline_fit = lru_cache(maxsize=32)(SplineFit)

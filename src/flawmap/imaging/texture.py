@@ -1,0 +1,54 @@
+"""Features that describe texture and colour, on the grid of cells."""
+
+import cv2
+import numpy as np
+
+from flawmap._arrays import Array
+from flawmap.imaging.background import Background
+from flawmap.imaging.filters import shrink, wide_blur
+from flawmap.imaging.pyramid import Pyramid
+
+_NEAR, _WIDE = 0.7, 14.0  # Cells.
+# Changes smaller than these are never odd: shares of the brightness, and of the texture's strength.
+_LEAST_GREY, _LEAST_COLOUR, _LEAST_TEXTURE = 1e-3, 3e-4, 0.025
+GREY_FEATURES = 11
+
+
+def energies(pyramid: Pyramid, background: Background) -> list[Array]:
+    """Mean squared detail in each cell: at pixel scale, then slopes in four directions at two scales."""
+    fine = cv2.subtract(pyramid.full, cv2.blur(pyramid.full, (3, 3)))
+    planes = [shrink(shrink(shrink(cv2.multiply(fine, fine, dst=fine))))]
+    for residual in (background.residual, shrink(background.residual)):
+        along_x, along_y = cv2.Sobel(residual, -1, 1, 0), cv2.Sobel(residual, -1, 0, 1)
+        xx, yy, xy = along_x * along_x, along_y * along_y, along_x * along_y
+        while xx.shape != pyramid.cells.shape:
+            xx, yy, xy = shrink(xx), shrink(yy), shrink(xy)
+        mean = (xx + yy) / 2
+        planes += [xx, yy, np.abs(mean + xy), np.abs(mean - xy)]
+    return planes
+
+
+def texture_features(pyramid: Pyramid, background: Background) -> Array:
+    """Each cell against its wide surroundings (C x H x W), in units of the least change that counts.
+
+    The first `GREY_FEATURES` describe brightness and texture; a colour image has four more.
+    """
+    # The cells next to an edge of the valid area hold some of what lies beyond it.
+    valid = pyramid.valid[8] if pyramid.whole else cv2.erode(pyramid.valid[8], np.ones((3, 3), np.uint8))
+    cover = {sigma: wide_blur(valid, sigma) + np.float32(1e-6) for sigma in (_NEAR, _WIDE)}
+
+    def mean(plane: Array, sigma: float) -> Array:
+        return wide_blur(plane, sigma) if pyramid.whole else wide_blur(plane * valid, sigma) / cover[sigma]
+
+    def tone(plane: Array, least: float) -> list[Array]:
+        plane = (plane - mean(plane, _WIDE)) * np.float32(1 / (least * background.level))
+        return [plane, mean(plane, _NEAR)]
+
+    features = tone(pyramid.cells - background.surface, _LEAST_GREY)
+    for plane in energies(pyramid, background):
+        strength = np.sqrt(mean(plane, _NEAR) + np.float32((3 * pyramid.least_spread) ** 2))
+        ratio = strength / (mean(strength, _WIDE) + np.float32(1e-20))
+        features.append((np.sqrt(ratio) - 1) * np.float32(1 / _LEAST_TEXTURE))
+    for plane in pyramid.chroma:
+        features += tone(plane, _LEAST_COLOUR)
+    return np.array(features) * valid

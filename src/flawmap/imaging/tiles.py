@@ -1,0 +1,32 @@
+"""Cut a large frame into overlapping tiles, so that memory is bounded and statistics are local."""
+
+from collections.abc import Iterator
+from itertools import pairwise, product
+from typing import NamedTuple
+
+from flawmap._arrays import Window
+
+CORE = 1024
+CONTEXT = 64
+
+
+class Tile(NamedTuple):
+    """`seen` is analysed and `core` is kept, both in the frame; `kept` is the core within `seen`."""
+
+    seen: Window
+    core: Window
+    kept: Window
+
+
+def tiles(shape: tuple[int, ...]) -> Iterator[Tile]:
+    """Equal tiles whose cores cover the frame once."""
+    for rows, columns in product(_spans(shape[0]), _spans(shape[1])):
+        yield Tile(*zip(rows, columns, strict=True))
+
+
+def _spans(size: int) -> Iterator[tuple[slice, slice, slice]]:
+    count = max(1, -(-(size - 2 * CONTEXT) // CORE))
+    cuts = [size * n // count // 8 * 8 for n in range(count)] + [size]
+    for start, stop in pairwise(cuts):
+        first = max(0, start - CONTEXT)
+        yield slice(first, min(size, stop + CONTEXT)), slice(start, stop), slice(start - first, stop - first)

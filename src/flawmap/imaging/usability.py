@@ -1,0 +1,100 @@
+"""Tell whether a frame shows a surface at all, and whether it looks like the frames of a calibration."""
+
+import math
+
+import cv2
+import numpy as np
+
+from flawmap._arrays import Array
+from flawmap.imaging.filters import quantile, shrink
+from flawmap.imaging.picture import Picture
+
+SMALLEST_SIDE = 16
+# With this much of it blown out, an image may show defects, but it cannot be passed.
+PARTLY_SATURATED = 0.25
+
+
+def _sample(picture: Picture) -> Array:
+    stride = int(math.sqrt(picture.grey.size / 10_000)) | 1
+    values = picture.grey[::stride, ::stride][picture.valid[::stride, ::stride]]
+    return values if values.size > 100 else picture.grey[picture.valid]
+
+
+def saturated_share(picture: Picture) -> float:
+    """The share of the pixels at the camera's full scale, which is 255, 1023, 4095 and so on, or 1.0."""
+    shifted = [picture.unit / factor + 1 for factor in (1, 4, 16, 64, 256)]
+    if picture.unit != 1 and not any(top in (256, 1024, 4096, 16384, 65536) for top in shifted):
+        return 0.0
+    return float((_sample(picture) > 0.9999).mean())
+
+
+def why_unusable(picture: Picture) -> str | None:
+    if min(picture.grey.shape) < SMALLEST_SIDE or np.count_nonzero(picture.valid) < SMALLEST_SIDE**2:
+        return f"too small: under {SMALLEST_SIDE} x {SMALLEST_SIDE} pixels to inspect"
+    values = _sample(picture)
+    if (share := saturated_share(picture)) > 0.75:
+        return f"saturated: {share:.0%} of the pixels are at full scale"
+    if values.min() == values.max() and np.ptp(picture.grey[picture.valid]) == 0:
+        return "constant: every pixel has the same value"
+    low, high = quantile(values, 0.02), quantile(values, 0.98)
+    if max(high, -low) < 24 * picture.step and high - low < 14 * picture.step:
+        return "too dark: only a few grey levels remain"
+    return None
+
+
+# Each trait, and what it means when a frame has too little or too much of it.
+TRAITS = {
+    "product_share": ("less of the frame is lit product", None),
+    "evenness": ("the light is uneven", None),
+    "sharpness": ("out of focus, or another product", "another product: a finer texture"),
+    "texture": ("out of focus, or another product", "another product, or too little light: more texture"),
+    "direction": ("another product: the grain runs another way",) * 2,
+    "redness": ("another product: another colour",) * 2,
+    "blueness": ("another product: another colour",) * 2,
+}
+
+
+def traits(picture: Picture, product_share: float) -> dict[str, float]:
+    """Ratios that do not depend on the bit depth, and that a few defects hardly change."""
+    # Bands of whole rows keep the pixel-scale detail, at a bounded cost.
+    height = len(picture.grey)
+    rows = np.flatnonzero(np.arange(height) // 32 % (picture.grey.size // 300_000 + 1) == 0)
+    grey, valid = picture.grey[rows], picture.valid[rows]
+    if not valid.any():
+        grey, valid = picture.grey, picture.valid
+    floor = 0.2 * picture.step + 1e-6
+
+    def typical(values: Array) -> float:
+        """The mean size of the smaller nine tenths: robust, and finer than one grey level."""
+        inside = cv2.resize(valid.view(np.uint8), values.shape[::-1], interpolation=cv2.INTER_NEAREST) > 0
+        sizes = np.abs(values[inside] if inside.any() else values.ravel())
+        sizes = sizes[:: sizes.size // 20_000 | 1]
+        return float(sizes[sizes <= quantile(sizes, 0.9)].mean()) + floor
+
+    level, half = typical(grey), shrink(grey)
+    fine, coarse = typical(cv2.Laplacian(grey, -1)), typical(cv2.Laplacian(shrink(half), -1))
+    along_x, along_y = typical(cv2.Sobel(half, -1, 1, 0)), typical(cv2.Sobel(half, -1, 0, 1))
+    # Scaled so that the margin allowed on every trait is a plain change of hue.
+    hues = [math.exp(np.clip(8 * float(plane[rows].mean()) / level, -20, 20)) for plane in picture.chroma] or [1.0, 1.0]
+    values = (product_share, _evenness(picture), fine / coarse, coarse / level, along_x / along_y, *hues)
+    return dict(zip(TRAITS, values, strict=True))
+
+
+def _evenness(picture: Picture) -> float:
+    """The dimmest quarter of the frame against the brightest, across or along."""
+    stride = min(picture.grey.shape) // 64 + 1
+    grey, valid = picture.grey[::stride, ::stride], picture.valid[::stride, ::stride]
+    ratios = []
+    for axis in (0, 1):
+        bands = zip(np.array_split(grey, 4, axis), np.array_split(valid, 4, axis), strict=True)
+        levels = [abs(quantile(band[inside], 0.5)) + 1e-6 for band, inside in bands if inside.any()] or [1.0]
+        ratios.append(min(levels) / max(levels))
+    return min(ratios)
+
+
+def why_unlike(found: dict[str, float], limits: dict[str, tuple[float, float]]) -> str | None:
+    for name, (low, high) in limits.items():
+        why = TRAITS[name][0] if found[name] < low else TRAITS[name][1] if found[name] > high else None
+        if why:
+            return f"unlike the recipe's images: {why} ({name} {found[name]:.3g}, expected {low:.3g} to {high:.3g})"
+    return None
