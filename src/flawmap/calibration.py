@@ -33,9 +33,8 @@ _FOLDS = 5
 _CELLS_AN_IMAGE = 400
 # An allowance is the peak that this share of good images stays under, so a few bad ones cannot move it.
 _USUAL = 0.8
-_LEAST_MARK_ALLOWANCE = 0.55
-# Noise alone must not reach the threshold on a strip thousands of times the area of the good images.
-_LEAST_THRESHOLD = 1.5
+# Noise alone must not reach an allowance on a strip thousands of times the area of the good images.
+_LEAST_MARK_ALLOWANCE, _LEAST_NOVELTY_ALLOWANCE, _LEAST_OVER_MEDIAN = 0.85, 5.0, 1.6
 _TRAIT_MARGIN = 1.45
 
 
@@ -202,9 +201,11 @@ def _fit(surveys: Sequence[_Survey]) -> Ordinary:
 
 def _allowances(peaks: Array) -> Array:
     """For marks and for novelty, the usual peak in each zone. No zone is stricter than the middle."""
-    usual = np.quantile(peaks, _USUAL, axis=0, method="lower")
+    median, usual = np.quantile(peaks, [0.5, _USUAL], axis=0, method="lower")
+    # Where good images differ a lot, a high peak says little.
+    usual = np.maximum(usual * np.clip(usual / np.maximum(median, 1), 1, 2) ** 1.5, _LEAST_OVER_MEDIAN * median)
     middle = usual[:, zones.MIDDLE, zones.MIDDLE]
-    return np.maximum(usual, np.maximum(middle, [_LEAST_MARK_ALLOWANCE, 3.0])[:, None, None])
+    return np.maximum(usual, np.maximum(middle, [_LEAST_MARK_ALLOWANCE, _LEAST_NOVELTY_ALLOWANCE])[:, None, None])
 
 
 def _threshold(scores: Array, rate: float) -> tuple[float, float]:
@@ -218,7 +219,7 @@ def _threshold(scores: Array, rate: float) -> tuple[float, float]:
             stacklevel=3,
         )
         rank, rate = 1, 1 / (len(scores) + 1)
-    return max(1.02 * float(np.sort(scores)[-rank]), _LEAST_THRESHOLD), rate
+    return max(1.02 * float(np.sort(scores)[-rank]), default.THRESHOLD), rate
 
 
 def _normal(surveys: Sequence[_Survey], peaks: Array) -> Normal:

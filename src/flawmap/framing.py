@@ -13,7 +13,7 @@ from flawmap._arrays import Array, Window
 from flawmap.errors import ImageError, SettingError
 from flawmap.imaging.picture import Picture, as_pixels, finite_pixels, make_picture
 from flawmap.imaging.product import find_product
-from flawmap.imaging.usability import traits, why_unlike, why_unusable
+from flawmap.imaging.usability import PARTLY_SATURATED, saturated_share, traits, why_unlike, why_unusable
 from flawmap.io.images import read_image, read_mask
 from flawmap.recipe import Recipe
 
@@ -57,17 +57,18 @@ def frame(pixels: Array, recipe: Recipe, roi: Array | None = None) -> Frame:
             picture = replace(picture, valid=product).crop(inner)
             rows, columns = (slice(o.start + i.start, o.start + i.stop) for o, i in zip(window, inner, strict=True))
             window = rows, columns
-    if why := why_not_inspectable(picture, share, recipe):
+    if not share:
+        raise NotInspectableError("nothing to inspect: the frame shows only margin")
+    if why := why_unusable(picture):
         raise NotInspectableError(why)
     return Frame(picture, window, share)
 
 
-def why_not_inspectable(picture: Picture, product_share: float, recipe: Recipe) -> str | None:
-    if not product_share:
-        return "nothing to inspect: the frame shows only margin"
-    if why := why_unusable(picture):
-        return why
-    return why_unlike(traits(picture, product_share), recipe.normal.limits) if recipe.normal else None
+def why_not_to_trust(part: Frame, recipe: Recipe, *, clean: bool) -> str | None:
+    """Why a frame that could be analysed must still count as not inspected."""
+    if clean and (share := saturated_share(part.picture)) > PARTLY_SATURATED:
+        return f"saturated: {share:.0%} of the pixels are at full scale"
+    return why_unlike(traits(part.picture, part.product_share), recipe.normal.limits) if recipe.normal else None
 
 
 def region_of_interest(recipe: Recipe, shape: tuple[int, ...]) -> Array | None:

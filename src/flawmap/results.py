@@ -19,7 +19,7 @@ class Defect:
         area: The number of pixels.
         centroid: `(x, y)`; a pixel's centre has whole coordinates.
         length: The long side of the smallest rectangle around it.
-        width: The short side of that rectangle.
+        width: The short side of that rectangle, or of an ellipse of the same length and area if that is less.
         angle: Of the long side, in degrees anticlockwise from the x axis, from 0 up to 180.
         contrast: Mean brightness against the background's: -0.25 is a quarter darker.
         score: Higher is worse. With the default method, 1 is where a mark starts to count.
@@ -48,7 +48,7 @@ def make_defect(outline: Array, area: int, centroid: Array, contrast: float, sco
     xs, ys = zip(*points, strict=True)
     box = (min(xs), min(ys), max(xs) + 1, max(ys) + 1)
     centre = (round(float(centroid[0]), 2), round(float(centroid[1]), 2))
-    return Defect(box, int(area), centre, *extent(outline), round(float(contrast), 4), float(score), points)
+    return Defect(box, int(area), centre, *extent(outline, int(area)), round(float(contrast), 4), float(score), points)
 
 
 @dataclass(frozen=True, eq=False)

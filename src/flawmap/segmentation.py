@@ -8,11 +8,10 @@ from numpy.typing import ArrayLike
 
 from flawmap import methods
 from flawmap._arrays import Array, Window
-from flawmap.framing import Frame, NotInspectableError, Source, frame, load
+from flawmap.framing import Frame, NotInspectableError, Source, frame, load, why_not_to_trust
 from flawmap.grading import grade
 from flawmap.imaging.pyramid import CELL
 from flawmap.imaging.regions import Regions
-from flawmap.imaging.usability import PARTLY_SATURATED, saturated_share
 from flawmap.methods.detection import Detection
 from flawmap.recipe import Recipe, RecipeLike, resolve
 from flawmap.results import OK, Defect, Result, make_defect
@@ -55,17 +54,16 @@ def segment(
 def _inspect(pixels: Array, part: Frame, recipe: Recipe) -> Result:
     found = methods.detect(part.picture, recipe)
     mask, defects = _defects(found, part, recipe)
-    if not defects and (share := saturated_share(part.picture)) > PARTLY_SATURATED:
-        raise NotInspectableError(f"saturated: {share:.0%} of the pixels are at full scale")
     # A mark that the settings rule out must not lift a passed image over the threshold.
     score = defects[0].score if defects else min(found.top, found.threshold)
     found.score_map[~part.picture.valid] = 0
     mask, score_map, inspected = (
         _placed(plane, part.window, pixels.shape[:2]) for plane in (mask, found.score_map, part.picture.valid)
     )
-    verdict, reason = grade(defects, recipe)
+    doubt = why_not_to_trust(part, recipe, clean=not defects)
+    verdict, reason = ("not_inspected", doubt) if doubt else grade(defects, recipe)
     return Result(
-        mask, score_map, score, found.threshold, defects, verdict, reason, OK, inspected, pixels, found.stages
+        mask, score_map, score, found.threshold, defects, verdict, reason, doubt or OK, inspected, pixels, found.stages
     )
 
 

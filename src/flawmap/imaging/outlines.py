@@ -67,7 +67,11 @@ class Outliner:
         """The contrast in a window, and where it exceeds about half that of the marks nearby."""
         background, half, full = self._background, _scaled(window, 4), _scaled(window, CELL)
         residual = background.residual[half]
-        surface = enlarge(background.surface[window], residual)
+        surface = np.where(
+            self._pyramid.valid[2][half],
+            self._pyramid.half[half] - residual,
+            enlarge(background.surface[window], residual),
+        )
         # A dark defect takes away a share of the light, so its contrast follows the lighting.
         light = np.maximum(surface, 0.15 * background.level) if sign < 0 else np.ones_like(surface)
         relative = np.maximum(sign * blur(residual, _BLUR / 2), 0) / light
@@ -94,13 +98,15 @@ class Outliner:
         rim = inside - cv2.erode(inside, _SQUARE)
         smooth = blur(self._background.residual[half], 0.7)
         slope = cv2.magnitude(cv2.Sobel(smooth, -1, 1, 0), cv2.Sobel(smooth, -1, 0, 1)) / 16
-        edge = regions.means(rim * enlarge(slope, rim)) / (regions.means(rim) + 1e-9)
+        rim_share = regions.means(rim)
+        edge = regions.means(rim * enlarge(slope, rim)) / (rim_share + 1e-9)
         sharpness = np.minimum(edge / (_SHARP * strength), 1)
         if sign == self._background.sign:
             return score * np.sqrt(sharpness)
-        # Beside strong defects, a mark of the other sign is likely to be the fit's error.
+        # Beside strong defects, a mark of the other sign is likely to be the fit's error, unless it is thin.
         doubt = 3 * regions.means(self._leading_contrast[_scaled(window, 2)], 4)
-        return score * 0.9 * sharpness * np.clip(strength / (doubt + 1e-20), 0.4, 1)
+        belief = 0.9 * sharpness * np.clip(strength / (doubt + 1e-20), 0.4, 1)
+        return score * np.maximum(belief, np.sqrt(sharpness) * np.minimum(2.5 * rim_share - 0.7, 1))
 
     @cached_property
     def _noise(self) -> float:

@@ -33,13 +33,18 @@ class Pyramid:
         self.quarter = shrink(self.half)
         self.cells = shrink(self.quarter)
         self.chroma = [shrink(self._pad(plane), CELL) for plane in picture.chroma]
-        self.whole = bool(picture.valid.all())
-        self.pixels = self._pad(picture.valid.view(np.uint8))
+        self.pixels = self._pad(picture.valid.view(np.uint8), cv2.BORDER_CONSTANT)
+        self.whole = self.full.shape == self.shape and bool(picture.valid.all())
         self.valid: dict[int, Array] = {}
-        covered = self.pixels * np.uint8(255)
-        for size in (2, 4, 8):
-            covered = shrink(covered)
-            self.valid[size] = (covered == 255).astype(np.float32)
+        if self.whole:
+            self.valid = {
+                size: np.ones_like(grid) for size, grid in ((2, self.half), (4, self.quarter), (8, self.cells))
+            }
+        else:
+            covered = self.pixels * np.uint8(255)
+            for size in (2, 4, 8):
+                covered = shrink(covered)
+                self.valid[size] = (covered == 255).astype(np.float32)
         self._samples: dict[tuple[int, ...], Array] = {}
         # Rounding to grey levels leaves about this much in any of the filters, even on a perfect surface.
         self.least_spread = max(0.15 * picture.step, 1e-5 * abs(float(self.cells.mean())), 1e-12)
@@ -57,7 +62,7 @@ class Pyramid:
                 everywhere = np.flatnonzero(valid)
                 places = everywhere[_scatter(len(everywhere))] if len(everywhere) else places
             else:
-                places = places[inside]
+                places = places[inside] if inside.any() else places
             self._samples[valid.shape] = places
         return self._samples[valid.shape]
 
@@ -68,9 +73,9 @@ class Pyramid:
     def spread_of_sample(self, sample: Array, share: float) -> float:
         return max(quantile(np.abs(sample), share) / _normal_bound(share), self.least_spread)
 
-    def _pad(self, plane: Array) -> Array:
+    def _pad(self, plane: Array, border: int = cv2.BORDER_REFLECT) -> Array:
         below, right = (-side % CELL for side in self.shape)
-        return cv2.copyMakeBorder(plane, 0, below, 0, right, cv2.BORDER_REFLECT) if below or right else plane
+        return cv2.copyMakeBorder(plane, 0, below, 0, right, border) if below or right else plane
 
 
 def _scatter(size: int) -> Array:

@@ -58,11 +58,11 @@ class Regions:
         return np.bincount(self._owners, values, self.count) / self.areas
 
 
-def extent(outline: Array) -> tuple[float, float, float]:
-    """Length, width and angle of the smallest rectangle around an outline's pixels."""
+def extent(outline: Array, area: int) -> tuple[float, float, float]:
+    """Length, width and angle of a region, as `Defect` defines them."""
     # Measured from its own corner: far down a coil, single precision would lose whole pixels.
     _, (along, across), turn = cv2.minAreaRect((outline - outline[0]).astype(np.float32))
     if along < across:
         along, across, turn = across, along, turn + 90
     angle = round(-turn, 1) % 180 if along > across and math.isfinite(turn) else 0.0
-    return round(along + 1, 2), round(across + 1, 2), round(angle, 1)
+    return round(along + 1, 2), round(min(across + 1, 4 / math.pi * area / (along + 1)), 2), round(angle, 1)

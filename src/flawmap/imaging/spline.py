@@ -30,6 +30,7 @@ class _Axis:
 
     def __init__(self, size: int, span: float) -> None:
         self.basis = basis(size, max(1, round(size / span)))
+        self.fine = basis(4 * size, max(1, round(size / span))).astype(np.float32)
         self.count = self.basis.shape[1]
         self.own, offset = np.divmod(np.arange(self.count * (2 * _REACH + 1)), 2 * _REACH + 1)
         self.other = self.own + offset - _REACH
@@ -52,25 +53,30 @@ class SplineFit:
         self._lower = np.flatnonzero(apart >= 0)
         self._band_shape = (rows.count * columns.count, int(apart.max()) + 1)
         self._places = np.ravel_multi_index((own.ravel()[self._lower], apart[self._lower]), self._band_shape)
-        # Third differences cost a lamp's dome nothing, second ones stop the fit from diving into a patch at
-        # a border, and a trace of the first keeps it defined when the weights lie on one line.
-        self._bending = sum(
-            weight
-            * (np.outer(rows.penalties[n], columns.penalties[0]) + np.outer(rows.penalties[0], columns.penalties[n]))
-            for n, weight in ((1, 1e-3), (2, 1.0), (3, 3.0))
-        )
+        self._roughness = [
+            np.outer(rows.penalties[n], columns.penalties[0]) + np.outer(rows.penalties[0], columns.penalties[n])
+            for n in (1, 2, 3)
+        ]
 
-    def __call__(self, values: Array, weights: Array, stiffness: float) -> Array:
-        """The surface that minimises weighted squared error plus `stiffness` times its squared bending."""
+    def __call__(self, values: Array, weights: Array, stiffness: Array) -> Array:
+        """The coefficients that minimise weighted squared error plus penalties on its first three differences."""
         rows, columns = self._rows, self._columns
-        normal = rows.products.T @ weights @ columns.products + stiffness * self._bending
+        normal = rows.products.T @ weights @ columns.products
+        for weight, roughness in zip(stiffness, self._roughness, strict=True):
+            normal += weight * roughness
         band = np.zeros(self._band_shape)
         band.ravel()[self._places] = normal.ravel()[self._lower]
         right = rows.basis.T @ (weights * values) @ columns.basis
         flipped = self._order == "F"
         _, solution, _ = lapack.dpbsv(band.T, (right.T if flipped else right).ravel(), lower=1, overwrite_ab=1)
-        grid = solution.reshape(right.T.shape).T if flipped else solution.reshape(right.shape)
-        return (rows.basis @ grid @ columns.basis.T).astype(np.float32)
+        return solution.reshape(right.T.shape).T if flipped else solution.reshape(right.shape)
+
+    def surface(self, coefficients: Array) -> Array:
+        return (self._rows.basis @ coefficients @ self._columns.basis.T).astype(np.float32)
+
+    def fine_surface(self, coefficients: Array) -> Array:
+        """The surface on a grid four times as fine. Interpolating would flatten it at the borders."""
+        return self._rows.fine @ coefficients.astype(np.float32) @ self._columns.fine.T
 
 
 spline_fit = lru_cache(maxsize=32)(SplineFit)

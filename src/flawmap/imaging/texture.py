@@ -10,7 +10,7 @@ from flawmap.imaging.pyramid import Pyramid
 
 _NEAR, _WIDE = 0.7, 14.0  # Cells.
 # Changes smaller than these are never odd: shares of the brightness, and of the texture's strength.
-_LEAST_GREY, _LEAST_COLOUR, _LEAST_TEXTURE = 1e-3, 3e-4, 0.025
+_LEAST_GREY, _LEAST_COLOUR, _LEAST_TEXTURE = 3e-3, 3e-4, 0.025
 GREY_FEATURES = 11
 
 
@@ -25,6 +25,9 @@ def energies(pyramid: Pyramid, background: Background) -> list[Array]:
             xx, yy, xy = shrink(xx), shrink(yy), shrink(xy)
         mean = (xx + yy) / 2
         planes += [xx, yy, np.abs(mean + xy), np.abs(mean - xy)]
+    # A filter's mirrored border breaks a regular pattern, so the outermost cells borrow from their neighbours.
+    if min(pyramid.cells.shape) > 2:
+        planes = [cv2.copyMakeBorder(plane[1:-1, 1:-1], 1, 1, 1, 1, cv2.BORDER_REPLICATE) for plane in planes]
     return planes
 
 

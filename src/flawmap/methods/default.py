@@ -93,7 +93,8 @@ def heat(analysis: Analysis) -> Array:
     """A graded map for the tile: near 0.2 on a sound surface, and 1 or more on a clear defect."""
     background = analysis.background
     contrast = blur(background.residual, 0.8) + 0.3 * wide_blur(background.residual, 3)
-    contrast *= np.float32(background.sign / analysis.marks.visible)
+    pattern = analysis.pyramid.spread(contrast - blur(contrast, 2), 0.25)
+    contrast *= np.float32(background.sign / max(analysis.marks.visible, 3 * pattern))
     if background.sign < 0:
         contrast *= enlarge(background.level / np.maximum(background.surface, 0.15 * background.level), contrast)
     texture = enlarge(0.8 * blur(analysis.odd, 1) + 0.2 * wide_blur(analysis.odd, 3.5), contrast)
