@@ -14,7 +14,7 @@ from flawmap.imaging.pyramid import CELL
 from flawmap.imaging.regions import Regions
 from flawmap.methods.detection import Detection
 from flawmap.recipe import Recipe, RecipeLike, resolve
-from flawmap.results import OK, Defect, Result, make_defect
+from flawmap.results import OK, Defect, Result, Verdict, make_defect
 
 
 def segment(
@@ -61,6 +61,7 @@ def _inspect(pixels: Array, part: Frame, recipe: Recipe) -> Result:
         _placed(plane, part.window, pixels.shape[:2]) for plane in (mask, found.score_map, part.picture.valid)
     )
     doubt = why_not_to_trust(part, recipe, clean=not defects)
+    verdict: Verdict
     verdict, reason = ("not_inspected", doubt) if doubt else grade(defects, recipe)
     return Result(
         mask, score_map, score, found.threshold, defects, verdict, reason, doubt or OK, inspected, pixels, found.stages

@@ -44,12 +44,12 @@ def fit_background(pyramid: Pyramid) -> Background:
     # The mixed derivative is blind to streaks along either axis, so scratches do not raise it.
     grain = pyramid.spread(cv2.Sobel(pyramid.quarter, -1, 1, 1), 0.5)
     # A quiet surface pins the fit down, and a blotchy one must not be allowed to bend it.
-    blotchiness = float(np.clip(grain / (0.02 * level), 0.05, 20))
+    blotchiness = float(np.clip(grain / (0.02 * level), 0.4, 20))
     # Third differences cost a lamp's dome nothing. Second ones keep the fit out of a patch at a border,
     # so they count only as far as the dome alone leaves something unexplained.
     stiffness = np.sqrt(blotchiness) * np.array([1e-3, 1, 3])
     dome = fit.surface(fit(cells, valid, stiffness * (1e-3, 1e-3, _STIFFENING[0])))
-    stiffness[:2] *= np.clip(pyramid.spread(cells - dome, 0.5) / (0.01 * level), 0.1, 1) ** 3
+    stiffness[:2] *= np.clip(pyramid.spread(cells - dome, 0.5) / min(0.01 * level, 2 * grain), 0.1, 1) ** 3
 
     surface = fit.surface(fit(cells, valid, _STIFFENING[0] * stiffness))
     sign = 1 if _skewness(pyramid.quarter - enlarge(surface, pyramid.quarter), pyramid) > _BRIGHT_SKEW else -1

@@ -46,9 +46,12 @@ def find_marks(pyramid: Pyramid, background: Background) -> Marks:
     blots = blur(coarse, 1.5, zeros)
     blots *= np.float32(1 / (1.8 * max(visible, _DOUBTFUL * pyramid.spread(blots, 0.25))))
 
-    spots = blur(residual - enlarge(blur(coarse, 1.1), residual), 0.8, zeros)
+    fine = blur(residual, 0.8, zeros)
+    spots = fine - enlarge(blur(coarse, 1.2, zeros), residual)
     # Judged from nine tenths of the surface, so that one speck among many like it counts for little.
     spread = max(pyramid.spread(spots, 0.9), 0.2 * pyramid.spread(residual, 0.5))
+    # The filter rings around a strong mark, with the other sign, where the residual itself shows nothing.
+    np.minimum(np.maximum(spots, np.minimum(fine, 0), out=spots), np.maximum(fine, 0, out=fine), out=spots)
     spots *= np.float32(1 / (_SURE_SPOT * spread))
 
     bright = np.maximum(enlarge(np.maximum(brightest, blots), spots), spots)

@@ -92,10 +92,10 @@ def defect_rows(record: Record) -> Iterator[tuple[object, ...]]:
 def csv_bytes(rows: Iterable[Iterable[object]], *, first: bool = False) -> bytes:
     """Rows for a spreadsheet. The `first` ones of a file carry the mark that tells Excel it is UTF-8."""
     text = io.StringIO()
-    csv.writer(text).writerows([_as_text(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
+    csv.writer(text).writerows([as_text(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
     return text.getvalue().encode("utf-8-sig" if first else "utf-8", "backslashreplace")
 
 
-def _as_text(cell: str) -> str:
+def as_text(cell: str) -> str:
     """Keep a spreadsheet from running a name as a formula."""
     return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) or cell.startswith(("\t", "\r")) else cell

@@ -1,8 +1,44 @@
 """Robust PCA: split a matrix into a low-rank part and a sparse part."""
 
+from typing import TYPE_CHECKING
+
 from flawmap.lowrank import penalties
 from flawmap.lowrank._alm import ConvergenceWarning, Progress
 from flawmap.lowrank._double import double_low_rank
-from flawmap.lowrank._result import Decomposition
+from flawmap.lowrank._factored import bilinear_rpca, orthonormal_rpca
+from flawmap.lowrank._inductive import inductive_rpca
+from flawmap.lowrank._problem import Options
+from flawmap.lowrank._result import Decomposition, InductiveDecomposition
+from flawmap.lowrank._solvers import SOLVERS
+from flawmap.lowrank._spectral import nonconvex_rpca, rpca, schatten_rpca
 
-__all__ = ["ConvergenceWarning", "Decomposition", "Progress", "double_low_rank", "penalties"]
+if TYPE_CHECKING:
+    from flawmap.lowrank._estimator import RobustPCA as RobustPCA
+
+# RobustPCA is left out, so that `import *` works without scikit-learn.
+__all__ = [
+    "SOLVERS",
+    "ConvergenceWarning",
+    "Decomposition",
+    "InductiveDecomposition",
+    "Options",
+    "Progress",
+    "bilinear_rpca",
+    "double_low_rank",
+    "inductive_rpca",
+    "nonconvex_rpca",
+    "orthonormal_rpca",
+    "penalties",
+    "rpca",
+    "schatten_rpca",
+]
+
+
+def __getattr__(name: str) -> object:
+    if name != "RobustPCA":
+        raise AttributeError(f"module 'flawmap.lowrank' has no attribute {name!r}")
+    try:
+        from flawmap.lowrank._estimator import RobustPCA
+    except ModuleNotFoundError as error:
+        raise ImportError("RobustPCA needs scikit-learn: install flawmap's `sklearn` extra") from error
+    return RobustPCA

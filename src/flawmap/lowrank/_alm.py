@@ -1,5 +1,6 @@
 """The inexact augmented Lagrangian loop that every solver runs."""
 
+import inspect
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -76,4 +77,8 @@ def solve(model: Model, schedule: Schedule, callback: Callback | None = None) ->
 
 
 def warn(message: str) -> None:
-    warnings.warn(message, ConvergenceWarning, stacklevel=4)
+    """Warn at the caller's own line, however deep in this package the trouble was found."""
+    depth, frame = 1, inspect.currentframe()
+    while frame and frame.f_globals.get("__package__") == __package__:
+        depth, frame = depth + 1, frame.f_back
+    warnings.warn(message, ConvergenceWarning, stacklevel=depth)

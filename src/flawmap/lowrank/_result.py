@@ -2,7 +2,11 @@
 
 from dataclasses import dataclass, field
 
+import numpy as np
+from numpy.typing import ArrayLike
+
 from flawmap._arrays import Array
+from flawmap.errors import FlawmapError
 
 
 @dataclass(frozen=True, eq=False)
@@ -14,7 +18,7 @@ class Decomposition:
         sparse: What the regular part does not explain.
         factors: `(u, s, vt)`, the thin SVD of `low_rank`: it equals `(u * s) @ vt`.
         residuals: After each round, the part of the input in neither matrix, relative to the input.
-        converged: Whether the solver reached its tolerance.
+        converged: Whether the solver reached its tolerance with a split that is not trivial.
     """
 
     low_rank: Array = field(repr=False)
@@ -38,3 +42,23 @@ class Decomposition:
             f"{type(self).__name__}(shape={self.low_rank.shape}, rank={self.rank}, "
             f"iterations={self.iterations}, converged={self.converged})"
         )
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class InductiveDecomposition(Decomposition):
+    """A split whose low-rank part is `projection @ matrix`, so that new samples need no solving."""
+
+    projection_factors: tuple[Array, Array]
+
+    @property
+    def projection(self) -> Array:
+        """P, which is m x m for samples of length m."""
+        return self.projection_factors[0] @ self.projection_factors[1]
+
+    def clean(self, samples: ArrayLike) -> Array:
+        """`projection @ samples`, for one sample or for samples in columns."""
+        left, right = self.projection_factors
+        columns = np.asarray(samples)
+        if columns.shape[:1] != (len(left),) or not np.isfinite(columns).all():
+            raise FlawmapError(f"samples must be finite columns of length {len(left)}; the shape is {columns.shape}")
+        return left @ (right @ columns)
