@@ -9,6 +9,7 @@ from flawmap.errors import FlawmapError, ImageError, SettingError
 if TYPE_CHECKING:
     from flawmap import lowrank
     from flawmap.calibration import calibrate
+    from flawmap.evaluation import evaluate
     from flawmap.recipe import Recipe
     from flawmap.results import Defect, Result
     from flawmap.segmentation import segment
@@ -22,6 +23,7 @@ __all__ = [
     "SettingError",
     "__version__",
     "calibrate",
+    "evaluate",
     "lowrank",
     "segment",
 ]
@@ -32,6 +34,7 @@ _HOMES = {
     "Recipe": "recipe",
     "Result": "results",
     "calibrate": "calibration",
+    "evaluate": "evaluation",
     "segment": "segmentation",
 }
 

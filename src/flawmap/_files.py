@@ -1,7 +1,9 @@
-"""Write a file all at once."""
+"""Write output without harming what is there."""
 
 import uuid
 from pathlib import Path
+
+from flawmap.errors import SettingError
 
 
 def write_whole(path: Path, data: bytes) -> None:
@@ -12,3 +14,8 @@ def write_whole(path: Path, data: bytes) -> None:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def require_unused(folder: Path) -> None:
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise SettingError(f"{folder} is in use: give an empty or new folder")

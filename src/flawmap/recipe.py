@@ -13,7 +13,7 @@ from flawmap.imaging import zones
 from flawmap.imaging.texture import GREY_FEATURES
 from flawmap.imaging.usability import TRAITS
 
-MethodName = Literal["default", "dlmd"]
+MethodName = Literal["default", "dlmd", "rpca", "ssd", "pg-lsr", "w-lrr", "esp", "otsu", "median"]
 Positive = Annotated[float, Field(gt=0)]
 Box = tuple[int, int, int, int]
 

@@ -1,5 +1,6 @@
 """Run a function over many items, in order, on any Executor."""
 
+import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future
@@ -8,6 +9,8 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 import cv2
+
+from flawmap.batch.cluster import connect
 
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
@@ -64,10 +67,17 @@ class Workers:
 
 
 @contextmanager
-def start_workers(count: int | None, jobs: int) -> Iterator[Workers]:
-    """Fresh processes, one for each core unless `count` says otherwise, and none for a single job."""
-    if jobs <= 1 or count == 1:
-        yield Workers()
+def start_workers(count: int | str | Workers | None, jobs: int = sys.maxsize) -> Iterator[Workers]:
+    """Fresh processes, one for each core unless `count` says otherwise, and none for a single job.
+
+    `count` may also be a Dask scheduler's address, or workers that are already running.
+    """
+    if isinstance(count, str):
+        with connect(count) as (executor, threads):
+            yield Workers(executor, threads)
+        return
+    if isinstance(count, Workers) or jobs <= 1 or count == 1:
+        yield count if isinstance(count, Workers) else Workers()
         return
     import loky
 

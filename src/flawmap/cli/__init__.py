@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from flawmap._version import __version__
-from flawmap.cli import calibrate, decompose, demo, scan
+from flawmap.cli import calibrate, decompose, demo, evaluate, experiments, scan
 from flawmap.cli.console import say
 from flawmap.errors import FlawmapError
 
@@ -17,7 +17,14 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (demo.demo, scan.scan, calibrate.calibrate, decompose.decompose):
+for command in (
+    demo.demo,
+    scan.scan,
+    calibrate.calibrate,
+    evaluate.evaluate,
+    experiments.experiments,
+    decompose.decompose,
+):
     app.command()(command)
 
 

@@ -32,7 +32,7 @@ def decompose(
     import numpy as np
 
     from flawmap import lowrank
-    from flawmap._files import write_whole
+    from flawmap._files import require_unused, write_whole
     from flawmap._version import __version__
     from flawmap.batch.executors import quiet_opencv
     from flawmap.io.images import encode_image
@@ -42,14 +42,13 @@ def decompose(
     solve = lowrank.SOLVERS[solver]
     if decimal not in (None, ".", ","):
         raise SettingError("--decimal must be . or ,")
-    if out.exists() and (not out.is_dir() or any(out.iterdir())):
-        raise SettingError(f"{out} is in use: give an empty or new folder")
+    require_unused(out)
     subject = open_subject(source, patch=patch, decimal=decimal)
     if subject.kind != "matrix" and tolerance is None:
         tolerance = 1e-4  # Far under one grey level.
     if subject.kind == "image" and lam is None and loss != "l21" and (loss or solver not in ("inductive", "schatten")):
         # A photograph is only roughly of low rank, and keeps more detail with a heavier weight.
-        lam = (1.2 if patch else 1.5) / math.sqrt(max(subject.matrix.shape))
+        lam = 1.5 / math.sqrt(max(subject.matrix.shape))
     given = {"lam": lam, "loss": loss, "penalty": penalty, "rank": rank, "noise": noise}
     given |= {"tolerance": tolerance, "max_iterations": max_iterations}
     settings: dict[str, Any] = {name: value for name, value in given.items() if value is not None}

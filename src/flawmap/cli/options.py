@@ -10,6 +10,7 @@ from typer import Option
 Out = Annotated[Path, Option("--out", "-o", metavar="DIR", help="Folder for the results.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace an earlier run in that folder.")]
 WorkerCount = Annotated[int | None, Option("--workers", "-j", min=1, help="Processes. Default: one a core.")]
+Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")]
 FailOnDefect = Annotated[bool, Option("--fail-on-defect", help="Exit with 3 on a hold or reject.")]
 Method = Annotated[str | None, Option(help="The method's name.")]
 RecipeFile = Annotated[Path | None, Option("--recipe", "-r", metavar="FILE", help="A recipe, as from calibrate.")]
@@ -24,3 +25,7 @@ def box_or_path(roi: str | None) -> tuple[int, ...] | str | None:
         with suppress(ValueError):
             return tuple(map(int, roi.split(",")))
     return roi
+
+
+def listed(text: str) -> list[str]:
+    return [word.strip() for word in text.split(",") if word.strip()]

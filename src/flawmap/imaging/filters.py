@@ -60,3 +60,20 @@ def quantile(values: Array, share: float) -> float:
     """The value that this share of a sample lies under."""
     place = int(share * (values.size - 1))
     return float(np.partition(values, place, axis=None)[place])
+
+
+def at_most(values: Array, side: int) -> Array:
+    """The image, averaged down if need be so that neither side exceeds `side`."""
+    factor = min(1.0, side / max(values.shape))
+    size = [max(min(length, 8), round(length * factor)) for length in values.shape[::-1]]
+    return cv2.resize(values, size, interpolation=cv2.INTER_AREA)
+
+
+def distance_from_median(columns: Array) -> Array:
+    return np.linalg.norm(columns - np.median(columns, axis=1, keepdims=True), axis=0)
+
+
+def texture_prior(columns: Array) -> Array:
+    """Weights near 1 for ordinary columns, and down to 0.05 for the oddest."""
+    distances = distance_from_median(columns)
+    return np.exp(-3 * distances / (distances.max() or 1))

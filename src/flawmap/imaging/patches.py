@@ -9,7 +9,9 @@ def _indices(shape: tuple[int, ...], size: int, stride: int) -> Array:
     """Rows of patches slant by different amounts. A stripe then has no one shape in them, and cannot look low-rank."""
     tops = np.unique(np.append(np.arange(0, shape[0] - size, stride), shape[0] - size))
     slants = 4 * (np.arange(len(tops)) * 0.618 % 1) - 2
-    down, right, top, left = np.ix_(np.arange(size), np.arange(size), np.arange(len(tops)), np.arange(0, shape[1], stride))
+    down, right, top, left = np.ix_(
+        np.arange(size), np.arange(size), np.arange(len(tops)), np.arange(0, shape[1], stride)
+    )
     columns = (left + right + np.rint(slants[top] * down).astype(int)) % shape[1]
     channels = int(np.prod(shape[2:]))
     first = ((tops[top] + down) * shape[1] + columns).reshape(size * size, 1, -1) * channels

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from flawmap._arrays import Array, Window
 from flawmap.errors import ImageError
+from flawmap.limits import IMAGE_PIXELS
 
 _LUMA_AND_CHROMA = np.array([[0.299, 0.587, 0.114], [0.5, -0.5, 0], [0.25, 0.25, -0.5]], np.float32)
 
@@ -44,6 +45,7 @@ def as_pixels(image: ArrayLike) -> Array:
         raise ImageError(f"an image must be H x W, or H x W x C with 1 to 4 channels, not {pixels.shape}")
     if pixels.size == 0:
         raise ImageError(f"the image is empty: its shape is {pixels.shape}")
+    IMAGE_PIXELS.admit(pixels.shape[0] * pixels.shape[1])
     if isinstance(image, np.ma.MaskedArray):
         pixels = np.where(np.ma.getmaskarray(image), np.nan, pixels)
     if pixels.ndim == 2:

@@ -34,6 +34,10 @@ class Regions:
         """Raise the canvas to each region's value, over the region's pixels."""
         canvas[self._places] = np.maximum(canvas[self._places], values[self._owners])
 
+    def pixel_shares(self) -> Array:
+        """For each marked pixel in row order, the share of its region that it is."""
+        return 1 / self.areas[self._owners]
+
     def centroids(self) -> Array:
         y, x = self._places
         return np.column_stack([self._average(x), self._average(y)])

@@ -1,15 +1,18 @@
 """Read and write image files."""
 
 import logging
+import math
 import os
 import struct
 from pathlib import Path
 
 import cv2
+import imagesize
 import numpy as np
 
 from flawmap._arrays import Array
 from flawmap.errors import ImageError
+from flawmap.limits import IMAGE_PIXELS
 
 # Kinds that OpenCV cannot decode are listed too: such a file gets a record, and is not passed over.
 IMAGE_SUFFIXES = frozenset(
@@ -63,6 +66,7 @@ def read_image(source: str | os.PathLike[str], page: int | None = None) -> Array
             raise ImageError("not a file" if path.exists() else "no such file", path)
         if page is None and (pages := count_pages(path)) > 1:
             raise ImageError(f"it has {pages} pages: use `flawmap scan`, or pass each page as an array", path)
+        IMAGE_PIXELS.admit(math.prod(stated_size(path) or (0,)), path)
         # A page is decoded from a map of the file, so that a long stack is not read once for each page.
         data = np.fromfile(path, np.uint8) if page is None else np.memmap(path, np.uint8, "r")
     except OSError as error:
@@ -92,4 +96,24 @@ def encode_image(pixels: Array, suffix: str) -> bytes:
 def read_mask(path: str | os.PathLike[str]) -> Array:
     """True wherever a mask file is not black, whatever value or colour marks it."""
     pixels = read_image(path)
-    return (pixels.max(axis=2) if pixels.ndim == 3 else pixels) != 0
+    brightness = pixels.max(axis=2) if pixels.ndim == 3 else pixels
+    suffix = Path(path).suffix.lower()
+    if suffix == ".png" and brightness.all():
+        from PIL import Image
+
+        # A palette with no black in use: its first entry is the background.
+        with Image.open(path) as image:
+            if image.mode == "P":
+                return np.asarray(image) != 0
+    return brightness > (127 if suffix in (".jpg", ".jpeg") else 0)
+
+
+def stated_size(path: Path) -> tuple[int, int] | None:
+    """Width and height from the header alone, or None if it does not say."""
+    try:
+        # As an open file, since the library would fetch a name that looks like a URL.
+        with path.open("rb") as file:
+            width, height = imagesize.get(file)
+    except (OSError, ValueError):
+        return None
+    return (int(width), int(height)) if width > 0 and height > 0 else None

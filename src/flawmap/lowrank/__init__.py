@@ -8,6 +8,7 @@ from flawmap.lowrank._double import double_low_rank
 from flawmap.lowrank._factored import bilinear_rpca, orthonormal_rpca
 from flawmap.lowrank._inductive import inductive_rpca
 from flawmap.lowrank._problem import Options
+from flawmap.lowrank._representation import low_rank_representation
 from flawmap.lowrank._result import Decomposition, InductiveDecomposition
 from flawmap.lowrank._solvers import SOLVERS
 from flawmap.lowrank._spectral import nonconvex_rpca, rpca, schatten_rpca
@@ -26,6 +27,7 @@ __all__ = [
     "bilinear_rpca",
     "double_low_rank",
     "inductive_rpca",
+    "low_rank_representation",
     "nonconvex_rpca",
     "orthonormal_rpca",
     "penalties",

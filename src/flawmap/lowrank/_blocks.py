@@ -7,8 +7,8 @@ from typing import Any
 
 from flawmap._threads import one_blas_thread
 
-_BLOCK_VALUES = 48_000
-_FEWEST_ROWS = 64
+_BLOCK_VALUES = 28_000
+_FEWEST_ROWS = 24
 # Sums are taken in this many parts whatever the number of threads, so that the result does not depend on it.
 _PARTS = 8
 _WORTH_THREADS = 800_000

@@ -98,7 +98,9 @@ def _least_deviations(samples: Array, basis: Array) -> Array:
     """The solvers' own iteration with the subspace fixed. Each row has its own scale and the same rounds."""
     known = ~np.isnan(samples)
     data = np.where(known, samples, 0).astype(np.float64)
-    sizes = np.nanmedian(np.where((data != 0) | ~data.any(axis=1, keepdims=True), np.abs(data), np.nan), axis=1)[:, None]
+    sizes = np.nanmedian(np.where((data != 0) | ~data.any(axis=1, keepdims=True), np.abs(data), np.nan), axis=1)[
+        :, None
+    ]
     limit, rescale = 3 * sizes * known, 1 / 1.12
     fitted, multiplier = np.zeros((2, *data.shape))
     for _ in range(150):

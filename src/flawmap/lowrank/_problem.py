@@ -80,6 +80,11 @@ class Problem:
         """The data with its wildest entries cut down, for judging scales."""
         return np.clip(self.data, -6 * self._bulk, 6 * self._bulk)
 
+    def _first_target(self) -> Array:
+        """Early rounds are rough, so on a large matrix they run in single precision, at half the cost."""
+        fits = self.data.size >= 400_000 and max(self.data.max(), -self.data.min()) < 1e3
+        return self.tamed().astype(np.float32, copy=False) if fits else self.tamed()
+
     @cached_property
     def singular_values(self) -> Array:
         tamed = self.tamed()
@@ -114,10 +119,11 @@ class Problem:
             # Singular values up to about this size are the noise's own.
             noise_edge = self.noise * sum(math.sqrt(side * self.known_share) for side in self.shape)
             remainder = Remainder(
-                self.data, self.tamed(), self.missing, loss, noise_edge, blocks, columns_in_rows=self.turned
+                self.data, self._first_target(), self.missing, loss, noise_edge, blocks, columns_in_rows=self.turned
             )
             model = _Alternation(start(blocks), remainder, self.norm or 1)
             residuals, converged = solve(model, schedule, self.options.get("callback"))
+            remainder.use_full_precision()
             u, s, vt = model.factors.svd(least=self.tolerance * self.norm / 2)
             u, s, vt = (factor.astype(self.data.dtype, copy=False) for factor in (u, s * self.unit, vt))
             sparse = remainder.finish(3 * self.noise, self.tolerance * self._bulk / 100)
@@ -140,4 +146,7 @@ class _Alternation:
 
     def sweep(self, mu: float, next_mu: float) -> float:
         self.factors = self._step(self._remainder.target, mu)
-        return self._remainder.update(self.factors, mu, next_mu) / self._norm
+        residual = self._remainder.update(self.factors, mu, next_mu) / self._norm
+        if residual < 1e-5 or mu * self._norm > 3e4:
+            self._remainder.use_full_precision()
+        return residual

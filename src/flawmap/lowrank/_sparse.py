@@ -39,10 +39,17 @@ class Remainder:
         *,
         columns_in_rows: bool,
     ) -> None:
-        self._data, self._missing, self._loss, self._blocks = data, missing, loss, blocks
+        self._exact, self._missing, self._loss, self._blocks = data, missing, loss, blocks
         self._noise_edge, self._columns_in_rows = noise_edge, columns_in_rows
-        self.multiplier = np.zeros_like(data)
+        self._data = data.astype(start.dtype, copy=False)
+        self.multiplier = np.zeros_like(start)
         self.target = start
+
+    def use_full_precision(self) -> None:
+        """Leave the precision of `start` for that of the data."""
+        self._data = self._exact
+        self.target = self.target.astype(self._data.dtype, copy=False)
+        self.multiplier = self.multiplier.astype(self._data.dtype, copy=False)
 
     def update(self, low_rank: Factors, mu: float, next_mu: float) -> float:
         """Step S and Y for this L. Gives the norm of `X - L - S`."""
@@ -58,7 +65,7 @@ class Remainder:
                 own = own * self._loss.concave.slope(self._sparse(rows))
             if self._missing is not None:
                 own = own * ~self._missing[rows]
-            fitted = low_rank.left[rows] @ low_rank.right
+            fitted = (low_rank.left[rows] @ low_rank.right).astype(data.dtype, copy=False)
             return _entrywise(data[rows], fitted, own, damping, rescale, self.multiplier[rows], self.target[rows])
 
         return math.sqrt(self._blocks.total(data.shape, block))

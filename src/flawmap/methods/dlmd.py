@@ -5,7 +5,7 @@ import numpy as np
 from flawmap._arrays import Array
 from flawmap.imaging import graph, superpixels
 from flawmap.imaging.filter_bank import superpixel_features
-from flawmap.imaging.filters import blur, stretch
+from flawmap.imaging.filters import blur, distance_from_median, stretch
 from flawmap.imaging.picture import Picture
 from flawmap.lowrank import double_low_rank
 from flawmap.methods.detection import Detection, split_by_otsu
@@ -36,5 +36,4 @@ def detect(picture: Picture, recipe: Recipe) -> Detection:
 
 def _upright(scores: Array, features: Array) -> Array:
     """Turn the map over if it favours the ordinary superpixels, as some settings and images make it."""
-    oddness = np.linalg.norm(features - np.median(features, axis=1, keepdims=True), axis=0)
-    return scores if np.vdot(scores - scores.mean(), oddness) >= 0 else 1 - scores
+    return scores if np.vdot(scores - scores.mean(), distance_from_median(features)) >= 0 else 1 - scores

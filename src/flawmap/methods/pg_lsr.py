@@ -1,0 +1,20 @@
+"""Baseline: prior-guided least squares regression (Cao and others, 2017), in closed form."""
+
+import numpy as np
+
+from flawmap.imaging import fabric
+from flawmap.imaging.filters import distance_from_median
+from flawmap.imaging.picture import Picture
+from flawmap.methods.detection import Detection, split_by_otsu
+from flawmap.recipe import Recipe
+
+_LAMBDA = 0.75
+
+
+def detect(picture: Picture, recipe: Recipe) -> Detection:
+    features, grid = fabric.patch_features(picture.grey)
+    weights = np.exp(-(distance_from_median(features) ** 2))
+    # Column by column, the error is (I + lambda w^2 X X')^-1 x: diagonal in the eigenvectors of X X'.
+    squares, vectors = np.linalg.eigh(features @ features.T)
+    errors = vectors.T @ features / (1 + _LAMBDA * np.outer(squares, weights**2))
+    return split_by_otsu(fabric.paint_patches((errors**2).sum(axis=0), grid, picture.grey), picture, recipe)
