@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from flawmap import lowrank
     from flawmap.calibration import calibrate
     from flawmap.evaluation import evaluate
+    from flawmap.line import LineScan
     from flawmap.recipe import Recipe
     from flawmap.results import Defect, Result
     from flawmap.segmentation import segment
@@ -18,6 +19,7 @@ __all__ = [
     "Defect",
     "FlawmapError",
     "ImageError",
+    "LineScan",
     "Recipe",
     "Result",
     "SettingError",
@@ -31,6 +33,7 @@ __all__ = [
 # Loaded on first use, so that `flawmap --help` does not wait for NumPy and numba.
 _HOMES = {
     "Defect": "results",
+    "LineScan": "line",
     "Recipe": "recipe",
     "Result": "results",
     "calibrate": "calibration",

@@ -18,6 +18,7 @@ from flawmap.errors import ImageError, SettingError
 from flawmap.framing import Frame, NotInspectableError, Source, frame, load
 from flawmap.imaging import zones
 from flawmap.imaging.background import fit_background
+from flawmap.imaging.columns import column_profile, fixed_pattern
 from flawmap.imaging.ordinary import Ordinary, fit_ordinary
 from flawmap.imaging.pyramid import CELL, Pyramid
 from flawmap.imaging.texture import texture_features
@@ -73,11 +74,18 @@ def calibrate(
     """
     if not 0 < false_alarm_rate < 1:
         raise SettingError(f"false_alarm_rate must lie between 0 and 1, not {false_alarm_rate}")
-    base = resolve(recipe, **settings).model_copy(update={"normal": None, "calibration": None, "threshold": None})
+    base = resolve(recipe, **settings).model_copy(
+        update={"normal": None, "calibration": None, "threshold": None, "column_pattern": ()}
+    )
     if base.method != "default":
         raise SettingError(f"only the default method can be calibrated, not {base.method}")
     sources, workers = _sources(images), workers or Workers()
     left_out: dict[int, str] = {}
+
+    profiles = workers.map(partial(_column_profile, recipe=base), sources[:: len(sources) // 40 + 1])
+    base = base.replace(
+        column_pattern=[round(value, 4) for value in fixed_pattern([p for p in profiles if p is not None])]
+    )
 
     surveys: dict[int, _Survey] = {}
     for number, survey in enumerate(workers.map(partial(_survey, recipe=base), sources)):
@@ -134,6 +142,16 @@ def _name(source: Job | Array, number: int) -> str:
 
 def _frame(source: Job | Array, recipe: Recipe) -> Frame:
     return frame(load(read_image(source.path, source.page) if isinstance(source, Job) else source), recipe)
+
+
+def _column_profile(source: Job | Array, recipe: Recipe) -> Array | None:
+    try:
+        part = _frame(source, recipe)
+    except (ImageError, NotInspectableError):
+        return None
+    profile = np.full(part.image_width, np.nan)
+    profile[part.window[1]] = column_profile(part.picture)
+    return profile
 
 
 def _survey(source: Job | Array, recipe: Recipe) -> _Survey | str:

@@ -11,8 +11,9 @@ from numpy.typing import ArrayLike
 
 from flawmap._arrays import Array, Window
 from flawmap.errors import ImageError, SettingError
+from flawmap.imaging.columns import without_pattern
 from flawmap.imaging.picture import Picture, as_pixels, finite_pixels, make_picture
-from flawmap.imaging.product import find_product
+from flawmap.imaging.product import BLOCK, GUARD, find_product
 from flawmap.imaging.usability import PARTLY_SATURATED, saturated_share, traits, why_unlike, why_unusable
 from flawmap.io.images import read_image, read_mask
 from flawmap.recipe import Recipe
@@ -26,18 +27,23 @@ class NotInspectableError(Exception):
 
 @dataclass(frozen=True, eq=False)
 class Frame:
-    """The part of an image to inspect: its pixels, where they lie, and the share that is not margin."""
+    """The part of an image to inspect: its pixels, where they lie, and the share that is not margin.
+
+    `edges` has the x of the product's left and right edges, in the whole image, for each row of the part.
+    """
 
     picture: Picture
     window: Window
     product_share: float
+    edges: Array
+    image_width: int
 
 
 def load(image: Source) -> Array:
     return as_pixels(read_image(image) if isinstance(image, str | os.PathLike) else image)
 
 
-def frame(pixels: Array, recipe: Recipe, roi: Array | None = None) -> Frame:
+def frame(pixels: Array, recipe: Recipe, roi: Array | None = None, *, endless: bool = False) -> Frame:
     """Cut checked pixels down to the region of interest and the product, or raise `NotInspectableError`."""
     valid = finite_pixels(pixels)
     for region in (roi, region_of_interest(recipe, valid.shape)):
@@ -50,18 +56,23 @@ def frame(pixels: Array, recipe: Recipe, roi: Array | None = None) -> Frame:
         raise NotInspectableError("nothing to inspect: every pixel is NaN or outside the region of interest")
     window = _bounds(valid)
     picture, share = make_picture(pixels[window], valid[window]), 1.0
-    if recipe.method == "default" and (product := find_product(picture.grey)) is not None:
+    edges = np.tile([window[1].start, window[1].stop], (len(picture.grey), 1))
+    if recipe.method == "default" and (product := find_product(picture.grey, endless=endless)) is not None:
+        widths = np.column_stack([product.argmax(axis=1), product[:, ::-1].argmax(axis=1)])
+        edges += np.maximum(widths - GUARD * BLOCK, 0) * [1, -1]
         product &= picture.valid
         if share := np.count_nonzero(product) / np.count_nonzero(picture.valid):
             inner = _bounds(product)
             picture = replace(picture, valid=product).crop(inner)
             rows, columns = (slice(o.start + i.start, o.start + i.stop) for o, i in zip(window, inner, strict=True))
-            window = rows, columns
+            window, edges = (rows, columns), edges[inner[0]]
     if not share:
         raise NotInspectableError("nothing to inspect: the frame shows only margin")
     if why := why_unusable(picture):
         raise NotInspectableError(why)
-    return Frame(picture, window, share)
+    if len(recipe.column_pattern) == pixels.shape[1]:
+        picture = without_pattern(picture, np.array(recipe.column_pattern[window[1]], np.float32))
+    return Frame(picture, window, share, edges, pixels.shape[1])
 
 
 def why_not_to_trust(part: Frame, recipe: Recipe, *, clean: bool) -> str | None:

@@ -66,6 +66,49 @@ class Normal(Settings):
         return self
 
 
+class PixelSize(Settings):
+    """Millimetres of surface in one pixel, across the strip (x) and along it (y)."""
+
+    across: Positive
+    along: Positive
+
+
+class Rule(Settings):
+    """Fires when `count` defects meet all of its conditions, within `per_metres` or `per_rows` if given.
+
+    `zone` is a range across the product, from 0 at its left edge to 1 at its right.
+    """
+
+    verdict: Literal["hold", "reject"]
+    name: str | None = None
+    min_score: float | None = None
+    min_length: float | None = None
+    min_area: float | None = None
+    min_length_mm: float | None = None
+    min_area_mm2: float | None = None
+    polarity: Literal["dark", "bright"] | None = None
+    zone: tuple[float, float] | None = None
+    count: int = Field(1, ge=1)
+    per_metres: Positive | None = None
+    per_rows: Positive | None = None
+
+    @model_validator(mode="after")
+    def _can_fire(self) -> Self:
+        if self.zone and not 0 <= self.zone[0] < self.zone[1] <= 1:
+            raise ValueError("zone must be [low, high] within 0 to 1")
+        if self.per_metres and self.per_rows:
+            raise ValueError("give per_metres or per_rows, not both")
+        return self
+
+
+class Roll(Settings):
+    """A roll whose marks would repeat. `stretch` is how much longer the strip gets after passing it."""
+
+    name: str
+    diameter_mm: Positive
+    stretch: Positive = 1.0
+
+
 class Recipe(Settings):
     """How to inspect one product.
 
@@ -76,6 +119,11 @@ class Recipe(Settings):
         min_area: The smallest defect, in pixels.
         polarity: Report `dark` defects, `bright` ones or `both`.
         roi: The area to inspect: a box `(x0, y0, x1, y1)`, or the path of a mask image.
+        pixel_size: Gives sizes in millimetres and positions in metres.
+        frame_overlap: The rows that each frame of a coil repeats from the one before.
+        rules: What holds or rejects. With none, any defect holds; with some, other defects pass.
+        rolls: To match repeating marks against.
+        column_pattern: How much brighter the camera shows each column, as a share. Written by `calibrate`.
     """
 
     format_version: Literal[1] = 1
@@ -84,6 +132,11 @@ class Recipe(Settings):
     min_area: int = Field(4, ge=1)
     polarity: Literal["dark", "bright", "both"] = "both"
     roi: Box | str | None = None
+    frame_overlap: int = Field(0, ge=0)
+    pixel_size: PixelSize | None = None
+    rules: tuple[Rule, ...] = ()
+    rolls: tuple[Roll, ...] = ()
+    column_pattern: tuple[float, ...] = Field((), repr=False)
     dlmd: DlmdSettings = DlmdSettings()
     calibration: Calibration | None = None
     normal: Normal | None = Field(None, repr=False)
@@ -99,10 +152,18 @@ class Recipe(Settings):
         raise ValueError("give a mask's path, or a box x0, y0, x1, y1 with 0 <= x0 < x1 and 0 <= y0 < y1")
 
     @model_validator(mode="after")
-    def _calibrated_for_this_method(self) -> Self:
+    def _consistent(self) -> Self:
+        in_mm = any(rule.min_length_mm or rule.min_area_mm2 or rule.per_metres for rule in self.rules)
+        if (in_mm or self.rolls) and not self.pixel_size:
+            raise ValueError("rolls, and rules in millimetres or metres, need a pixel_size")
         if self.normal and self.method != "default":
             raise ValueError(f"this recipe was calibrated for the default method, not for {self.method}")
         return self
+
+    @property
+    def heat_scale(self) -> float:
+        """The value of the score map that gets the brightest colour."""
+        return 2.0 if self.method == "default" else 1.0
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
@@ -129,6 +190,8 @@ class Recipe(Settings):
         import tomlkit
 
         table = self.model_dump(exclude_none=True, exclude={"dlmd"} if self.dlmd == DlmdSettings() else None)
+        # An empty list would keep a user from adding [[rules]] by hand.
+        table = {key: value for key, value in table.items() if value != ()}
         document = tomlkit.item(table)
         if self.normal:
             for name in ("mark_allowance", "novelty_allowance", "components"):

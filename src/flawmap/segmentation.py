@@ -10,6 +10,7 @@ from flawmap import methods
 from flawmap._arrays import Array, Window
 from flawmap.framing import Frame, NotInspectableError, Source, frame, load, why_not_to_trust
 from flawmap.grading import grade
+from flawmap.imaging.picture import Picture
 from flawmap.imaging.pyramid import CELL
 from flawmap.imaging.regions import Regions
 from flawmap.methods.detection import Detection
@@ -69,29 +70,43 @@ def _inspect(pixels: Array, part: Frame, recipe: Recipe) -> Result:
 
 
 def _defects(found: Detection, part: Frame, recipe: Recipe) -> tuple[Array, tuple[Defect, ...]]:
-    grey, marked = part.picture.grey, (found.scores > found.threshold) & part.picture.valid
+    marked = (found.scores > found.threshold) & part.picture.valid
     if not marked.any():
         return marked, ()
     regions = Regions(marked)
-    if found.background is None:
-        sound = part.picture.valid & ~marked
-        levels = np.full(regions.count, grey.mean(where=sound) if sound.any() else grey.mean())
-    else:
-        levels = regions.means(found.background, CELL)
-    contrasts = contrast(regions.means(grey), levels)
-    chosen = wanted(regions.areas, contrasts, recipe)
-    mask = regions.select(chosen)
-    corner = np.array([part.window[1].start, part.window[0].start])
-    centroids, scores = regions.centroids() + corner, regions.maxima(found.scores)
+    contrasts = region_contrasts(regions, part.picture, found.background)
+    corner = part.window[1].start, part.window[0].start
+    return describe(regions, contrasts, regions.maxima(found.scores), corner, part.edges, recipe)
+
+
+def describe(
+    regions: Regions, contrasts: Array, scores: Array, corner: tuple[int, int], edges: Array, recipe: Recipe
+) -> tuple[Array, tuple[Defect, ...]]:
+    """The mask and the defects, worst first, of the wanted regions. `edges` has a pair for each of their rows."""
+    mask, centroids = regions.select(wanted(regions.areas, contrasts, recipe)), regions.centroids()
+    beside = edges[np.rint(centroids[:, 1]).astype(int)]
     defects = [
-        make_defect(outline + corner, regions.areas[k], centroids[k], contrasts[k], scores[k])
+        make_defect(
+            outline + corner,
+            regions.areas[k],
+            centroids[k] + corner,
+            contrasts[k],
+            scores[k],
+            beside[k],
+            recipe.pixel_size,
+        )
         for k, outline in regions.outlines(mask).items()
     ]
     return mask, tuple(sorted(defects, key=lambda defect: (-defect.score, defect.box)))
 
 
-def contrast(brightness: Array, background: Array) -> Array:
-    return (brightness - background) / np.maximum(np.abs(background), 1 / 255)
+def region_contrasts(regions: Regions, picture: Picture, background: Array | None) -> Array:
+    if background is None:
+        sound = picture.valid & ~regions.mask
+        levels = np.full(regions.count, picture.grey.mean(where=sound) if sound.any() else picture.grey.mean())
+    else:
+        levels = regions.means(background, CELL)
+    return (regions.means(picture.grey) - levels) / np.maximum(np.abs(levels), 1 / 255)
 
 
 def wanted(areas: Array, contrasts: Array, recipe: Recipe) -> Array:

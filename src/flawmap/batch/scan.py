@@ -1,26 +1,33 @@
 """Inspect files one by one, and store the pictures of each."""
 
+import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from flawmap._files import write_whole
+from flawmap.batch.executors import Workers
 from flawmap.errors import ImageError
-from flawmap.imaging.drawing import overlay
+from flawmap.imaging.drawing import heat_picture, thumbnail, viewable
 from flawmap.io.images import count_pages, encode_image, read_image
 from flawmap.io.records import Record
+from flawmap.io.run_folder import RunWriter
 from flawmap.recipe import Recipe
-from flawmap.results import OK
+from flawmap.results import OK, Result
 from flawmap.segmentation import segment
+
+SMALL_SIDE = 320
 
 
 class Job(NamedTuple):
-    """One image: its place in the run, its file, and its page if the file has several."""
+    """One image: its place in the run, its file, and its page if the file has several, and any known fault."""
 
     number: int
     path: Path
     page: int | None
+    problem: str | None = None
 
     @property
     def name(self) -> str:
@@ -56,8 +63,9 @@ def inspect(job: Job, recipe: Recipe, folder: Path) -> Record:
     except MemoryError:
         return unread(job, "out of memory")
     mask, picture = f"masks/{job.slug}.png", f"overlays/{job.slug}.jpg"
+    _store_page_pictures(result, recipe, folder / "pictures" / job.slug)
     write_whole(folder / mask, encode_image(result.mask, ".png"))
-    write_whole(folder / picture, encode_image(overlay(result.image, result.mask, result.inspected), ".jpg"))
+    write_whole(folder / picture, encode_image(result.overlay(), ".jpg"))
     return Record(
         source=str(job.path),
         page=job.page,
@@ -72,4 +80,35 @@ def inspect(job: Job, recipe: Recipe, folder: Path) -> Record:
         defects=result.defects,
         mask=mask,
         overlay=picture,
+        pictures=f"pictures/{job.slug}",
     )
+
+
+def _store_page_pictures(result: Result, recipe: Recipe, stem: Path) -> None:
+    """A small view and heat map of every image; they are full size only where there is something to see."""
+    view, flagged = viewable(result.image), bool(result.defects)
+    pictures = {"view": thumbnail(view, 8192 if flagged else SMALL_SIDE)}
+    pictures["heat"] = heat_picture(thumbnail(result.score_map, 2048 if flagged else SMALL_SIDE), recipe.heat_scale)
+    if flagged and max(view.shape[:2]) > SMALL_SIDE:
+        pictures["small"] = thumbnail(view, SMALL_SIDE)
+    for name, picture in pictures.items():
+        write_whole(stem.with_name(f"{stem.name}.{name}.jpg"), encode_image(picture, ".jpg"))
+
+
+def scan_files(paths: Iterable[Path], run: RunWriter, recipe: Recipe, workers: Workers) -> tuple[int, Iterator[Record]]:
+    """How many images have no record yet, and their records, stored as they are taken from the iterator."""
+    # Workers on other machines have other working folders.
+    fresh = [job for job in plan(paths) if (os.path.realpath(job.path), job.page) not in run.done]
+    for name in ("overlays", "pictures"):
+        (run.folder / name).mkdir(exist_ok=True)
+    first = run.verdicts.total() + 1
+    jobs = [job._replace(number=first + n, path=job.path.absolute()) for n, job in enumerate(fresh)]
+
+    def stored() -> Iterator[Record]:
+        records = workers.map(partial(inspect, recipe=recipe, folder=run.folder.absolute()), jobs)
+        for job, record in zip(fresh, records, strict=True):
+            record = record.model_copy(update={"source": str(job.path)})
+            run.add(record)
+            yield record
+
+    return len(jobs), stored()

@@ -1,15 +1,19 @@
 """The command line. Commands import their work only when they run, so that --help is quick."""
 
 import gc
+import signal
 import sys
+from concurrent.futures import BrokenExecutor
 from typing import Annotated
 
 import typer
 
 from flawmap._version import __version__
-from flawmap.cli import calibrate, decompose, demo, evaluate, experiments, scan
+from flawmap.cli import calibrate, coil, decompose, demo, evaluate, experiments, report, scan
 from flawmap.cli.console import say
 from flawmap.errors import FlawmapError
+
+_INTERRUPTED = 130  # What Typer returns on Ctrl-C.
 
 app = typer.Typer(
     add_completion=False,
@@ -21,6 +25,8 @@ for command in (
     demo.demo,
     scan.scan,
     calibrate.calibrate,
+    coil.coil,
+    report.report,
     evaluate.evaluate,
     experiments.experiments,
     decompose.decompose,
@@ -49,13 +55,23 @@ def _root(
 def run(arguments: list[str]) -> int:
     """Run one command and return its exit status. A fault of the call or the machine gets one line."""
     try:
-        return app(arguments, prog_name="flawmap", standalone_mode=False) or 0
+        status = app(arguments, prog_name="flawmap", standalone_mode=False) or 0
+        if status != _INTERRUPTED:
+            return status
+        problem = "stopped; the results so far are valid, and --resume carries on"
     except typer.TyperException as error:
         problem, status = error.format_message(), 2
     except FlawmapError as error:
         problem, status = str(error), 2
     except OSError as error:
         problem, status = f"{error.filename}: {error.strerror}" if error.filename else str(error), 1
+    except MemoryError:
+        problem, status = "out of memory", 1
+    except BrokenExecutor:
+        problem, status = (
+            "a worker died, perhaps out of memory; the results so far are valid, and --resume carries on",
+            1,
+        )
     say(f"flawmap: {problem}", error=True)
     return status
 
@@ -63,6 +79,7 @@ def run(arguments: list[str]) -> int:
 def main() -> None:
     # Loading numba makes many objects and no garbage. Searching them is a fifth of a short run.
     gc.set_threshold(200_000)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     status = run(sys.argv[1:])
     gc.freeze()
     sys.exit(status)

@@ -27,4 +27,4 @@ def demo(out: options.Out = Path("flawmap-demo")) -> None:
     for name, surface in samples().items():
         paths.append(folder / f"{name}.png")
         paths[-1].write_bytes(encode_image(surface.pixels(), ".png"))
-    run_scan(paths, out, Recipe(), workers=1, overwrite=True)
+    run_scan(paths, out, Recipe(), 1, "overwrite")

@@ -1,7 +1,7 @@
 """`flawmap scan`."""
 
+import sys
 from collections import Counter
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -12,6 +12,9 @@ from flawmap.cli.console import say, tracked
 from flawmap.errors import SettingError
 
 if TYPE_CHECKING:
+    from flawmap.batch.watch import Watcher
+    from flawmap.io.records import Record
+    from flawmap.io.run_folder import Mode
     from flawmap.recipe import Recipe
 
 
@@ -31,7 +34,12 @@ def scan(
     rho: Annotated[float | None, Option(help="DLMD: the penalty's growth each round.")] = None,
     tolerance: Annotated[float | None, Option(help="DLMD: the residual at which to stop.")] = None,
     workers: options.WorkerCount = None,
+    scheduler: options.Scheduler = None,
     overwrite: options.Overwrite = False,
+    resume: options.Resume = False,
+    watch: options.Watch = False,
+    patience: options.Patience = 30,
+    silence: options.Silence = 60,
     fail_on_defect: options.FailOnDefect = False,
 ) -> int:
     """Inspect images and folders; write a mask, an overlay and a record for each image."""
@@ -40,37 +48,68 @@ def scan(
     chosen = resolve(
         recipe, method=method, threshold=threshold, min_area=min_area, polarity=polarity, roi=options.box_or_path(roi)
     ).replace(superpixels=superpixels, alpha=alpha, beta=beta, mu=mu, rho=rho, tolerance=tolerance)
-    verdicts = run_scan(paths, out, chosen, workers=workers, overwrite=overwrite)
-    if verdicts["not_inspected"]:
-        return 1
-    return 3 if fail_on_defect and verdicts["hold"] + verdicts["reject"] else 0
+    watcher = make_watcher(out, patience, silence) if watch else None
+    verdicts = run_scan(paths, out, chosen, scheduler or workers, options.mode(overwrite, resume), watcher)
+    return options.exit_status(verdicts, fail_on_defect)
 
 
-def run_scan(paths: list[Path], out: Path, recipe: "Recipe", *, workers: int | None, overwrite: bool) -> Counter[str]:
-    from flawmap.batch.executors import quiet_opencv, start_workers
-    from flawmap.batch.scan import inspect, plan
-    from flawmap.framing import check_roi
+def make_watcher(out: Path, patience: float, silence: float) -> "Watcher":
+    from flawmap.batch.watch import Watcher
+    from flawmap.io.run_folder import log_event
+
+    def alert(message: str) -> None:
+        say(message, error=True)
+        log_event(out, message)
+
+    return Watcher(patience, silence, alert)
+
+
+def list_inputs(paths: list[Path], *, may_be_empty: bool = False) -> list[Path]:
+    from flawmap.batch.executors import quiet_opencv
     from flawmap.io.files import find_images
-    from flawmap.io.run_folder import new_run
 
     quiet_opencv()
-    check_roi(recipe)
     listing = find_images(paths)
-    if not listing.images:
+    if not listing.images and not may_be_empty:
         raise SettingError(f"no image files in {', '.join(map(str, paths))}")
-    jobs = plan(listing.images)
-    verdicts: Counter[str] = Counter()
-    with (
-        new_run(out, recipe, listing.images, overwrite=overwrite) as run,
-        start_workers(workers, len(jobs)) as pool,
-    ):
-        for record in tracked(pool.map(partial(inspect, recipe=recipe, folder=out), jobs), "Scanning", len(jobs)):
-            run.add(record)
-            verdicts[record.verdict] += 1
-            if record.verdict == "not_inspected":
-                say(f"{record.source}: {record.status}", error=True)
     if listing.others:
         say(f"Left out {len(listing.others)} without an image suffix, such as {listing.others[0]}")
-    say(", ".join(f"{verdicts[v]} {v.replace('_', ' ')}" for v in ("pass", "hold", "reject", "not_inspected")))
-    say(f"Results: {out / 'results.jsonl'}")
-    return verdicts
+    return listing.images
+
+
+def name_if_not_inspected(record: "Record") -> None:
+    if record.verdict == "not_inspected":
+        say(f"{record.source}: {record.status}", error=True)
+
+
+def run_scan(
+    paths: list[Path],
+    out: Path,
+    recipe: "Recipe",
+    workers: int | str | None,
+    mode: "Mode",
+    watcher: "Watcher | None" = None,
+) -> Counter[str]:
+    from flawmap.batch.executors import start_workers
+    from flawmap.batch.scan import scan_files
+    from flawmap.framing import check_roi
+    from flawmap.io.run_folder import claim, open_records
+    from flawmap.report import Refresher
+
+    check_roi(recipe)
+    images = list_inputs(paths, may_be_empty=bool(watcher))
+    with (
+        start_workers(workers, sys.maxsize if watcher else len(images)) as pool,
+        claim(out, "scan", recipe, images, mode),
+        open_records(out) as run,
+        Refresher(out) as page,
+    ):
+        for batch in watcher.batches(paths) if watcher else [images]:
+            total, records = scan_files(batch, run, recipe, pool)
+            for record in tracked(records, "Scanning", total):
+                name_if_not_inspected(record)
+            if watcher:
+                page.now_and_then()
+    say(", ".join(f"{run.verdicts[v]} {v.replace('_', ' ')}" for v in ("pass", "hold", "reject", "not_inspected")))
+    say(f"Report: {page.path}")
+    return run.verdicts

@@ -1,9 +1,12 @@
 """Pictures for people to look at. All colours are RGB."""
 
+from functools import cache
+
 import cv2
 import numpy as np
 
 from flawmap._arrays import Array
+from flawmap.imaging.filters import at_most
 
 OUTLINE = (255, 64, 32)
 _NOT_INSPECTED = np.array([40, 70, 130], np.uint8)
@@ -32,3 +35,26 @@ def overlay(pixels: Array, mask: Array, inspected: Array | None = None) -> Array
         grown = cv2.dilate(mask.view(np.uint8), np.ones((size, size), np.uint8))
         view[grown.view(bool) & ~mask] = OUTLINE
     return view
+
+
+def crop_around(pixels: Array, box: tuple[int, int, int, int], side: int = 192) -> Array:
+    """A small 8-bit picture of a box and its surroundings."""
+    x0, y0, x1, y1 = box
+    pad_x, pad_y = (max(12, (64 - length) // 2, max(x1 - x0, y1 - y0) // 6) for length in (x1 - x0, y1 - y0))
+    return thumbnail(viewable(pixels[max(0, y0 - pad_y) : y1 + pad_y, max(0, x0 - pad_x) : x1 + pad_x]), side)
+
+
+def thumbnail(view: Array, side: int) -> Array:
+    return at_most(view, side) if max(view.shape[:2]) > side else view
+
+
+def heat_picture(score_map: Array, top: float) -> Array:
+    """Scores from 0 to `top` in viridis, which is safe for colour-blind readers. It is never stretched."""
+    levels = cv2.convertScaleAbs(score_map, alpha=255 / top)
+    return cv2.applyColorMap(levels, _viridis())
+
+
+@cache
+def _viridis() -> Array:
+    ramp = np.arange(256, dtype=np.uint8)[:, None]
+    return np.ascontiguousarray(cv2.applyColorMap(ramp, cv2.COLORMAP_VIRIDIS)[..., ::-1])

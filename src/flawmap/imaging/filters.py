@@ -64,8 +64,8 @@ def quantile(values: Array, share: float) -> float:
 
 def at_most(values: Array, side: int) -> Array:
     """The image, averaged down if need be so that neither side exceeds `side`."""
-    factor = min(1.0, side / max(values.shape))
-    size = [max(min(length, 8), round(length * factor)) for length in values.shape[::-1]]
+    factor = min(1.0, side / max(values.shape[:2]))
+    size = [max(min(length, 8), round(length * factor)) for length in values.shape[1::-1]]
     return cv2.resize(values, size, interpolation=cv2.INTER_AREA)
 
 

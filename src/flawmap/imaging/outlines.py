@@ -27,21 +27,19 @@ def _scaled(window: Window, factor: int) -> Window:
     return np.s_[rows.start * factor : rows.stop * factor, columns.start * factor : columns.stop * factor]
 
 
-def _windows(evidence: Array, seed: float) -> Iterator[tuple[Window, Array]]:
+def _windows(evidence: Array) -> Iterator[tuple[Window, Array]]:
     """Boxes of cells around each group of seeds, with the group's own cells. A clean tile has none."""
-    if evidence.max() <= seed:
+    if evidence.max() <= SEED:
         return
     y, x = np.divmod(np.flatnonzero(evidence > SEED), evidence.shape[1])
-    seeds = np.zeros([side // 4 for side in evidence.shape], np.float32)
-    np.maximum.at(seeds, (y // 4, x // 4), evidence[y, x])
-    grown = cv2.dilate((seeds > 0).view(np.uint8), np.ones((2 * _REACH + 1,) * 2, np.uint8))
+    seeds = np.zeros([side // 4 for side in evidence.shape], np.uint8)
+    seeds[y // 4, x // 4] = 1
+    grown = cv2.dilate(seeds, np.ones((2 * _REACH + 1,) * 2, np.uint8))
     count, labels, boxes, _ = cv2.connectedComponentsWithStats(grown)
     for group in range(1, count):
         left, top, width, height = boxes[group, :4].tolist()
         window = np.s_[top : top + height, left : left + width]
-        own = seeds[window] * (labels[window] == group)
-        if own.max() > seed:
-            yield window, own
+        yield window, seeds[window] * (labels[window] == group)
 
 
 class Outliner:
@@ -52,10 +50,10 @@ class Outliner:
         self.scores = np.zeros(pyramid.full.shape, np.float32)
         self.empty = True
 
-    def outline(self, signs: tuple[int, ...], seed: float = SEED) -> None:
-        """Outline marks of these signs, in the groups of seeds whose evidence exceeds `seed`."""
+    def outline(self, signs: tuple[int, ...]) -> None:
+        """Outline marks of these signs."""
         for sign in sorted(signs, key=lambda sign: sign != self._background.sign):
-            for window, seeds in _windows(self._marks.evidence[sign], seed):
+            for window, seeds in _windows(self._marks.evidence[sign]):
                 contrast, inside = self._cut(sign, window)
                 regions = Regions(inside.view(bool))
                 score = self._score(sign, window, regions, contrast)

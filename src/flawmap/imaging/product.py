@@ -5,13 +5,13 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from flawmap._arrays import Array
-from flawmap.imaging.filters import quantile
+from flawmap.imaging.filters import quantile, shrink
 
 BLOCK = 4
 # Brightness is compared as a ratio. A margin varies by less than the first, and its edge jumps by the second.
 _FLAT, _JUMP = np.log(1.3), np.log(1.45)
 _EVEN = 0.08  # Of that jump: how much a margin may vary along its length.
-_GUARD = 2  # Blocks of the product given up beside an edge, where the picture is blurred and shadowed.
+GUARD = 2  # Blocks of the product given up beside an edge, where the picture is blurred and shadowed.
 _SMOOTHING = 33  # Blocks along the edge. A notch shorter than half of this stays in the product, as a defect.
 _NARROWEST = 6  # Blocks of product; anything narrower is a line on the surface.
 
@@ -19,15 +19,15 @@ _NARROWEST = 6  # Blocks of product; anything narrower is a line on the surface.
 def blocks(grey: Array) -> Array:
     """Means of 4 x 4 blocks. A last row or column that does not fill a block is left out."""
     height, width = (side // BLOCK * BLOCK for side in grey.shape)
-    return cv2.resize(grey[:height, :width], (width // BLOCK, height // BLOCK), interpolation=cv2.INTER_AREA)
+    return shrink(shrink(grey[:height, :width]))
 
 
-def find_product(grey: Array) -> Array | None:
-    """The pixels on the product, or None if that is all of them."""
+def find_product(grey: Array, *, endless: bool = False) -> Array | None:
+    """The pixels on the product, or None if that is all of them. An `endless` strip has margins only at its sides."""
     if min(grey.shape) < 2 * _NARROWEST * BLOCK:
         return None
     coarse = blocks(grey)
-    across, along = margins(coarse), margins(coarse.T)
+    across, along = margins(coarse), None if endless else margins(coarse.T)
     product = None
     if across is not None:
         product = between(*across, grey.shape)
@@ -39,11 +39,11 @@ def find_product(grey: Array) -> Array | None:
 
 def between(left: Array, right: Array, shape: tuple[int, ...]) -> Array:
     """The mask that leaves out margins of these widths, given in blocks for each row of blocks."""
-    columns = np.arange(shape[1], dtype=np.int32)
-    first = np.where(left > 0, (left + _GUARD) * BLOCK, 0).astype(np.int32)
-    last = np.where(right > 0, (shape[1] // BLOCK - right - _GUARD) * BLOCK, shape[1]).astype(np.int32)
-    rows = (columns >= first[:, None]) & (columns < last[:, None])
-    return rows[np.minimum(np.arange(shape[0]) // BLOCK, len(rows) - 1)]
+    columns = np.arange(-(-shape[1] // BLOCK))
+    last = np.where(right > 0, shape[1] // BLOCK - right - GUARD, len(columns))
+    inside = (columns >= np.where(left > 0, left + GUARD, 0)[:, None]) & (columns < last[:, None])
+    rows = cv2.resize(inside.view(np.uint8), None, fx=BLOCK, fy=1, interpolation=cv2.INTER_NEAREST)[:, : shape[1]]
+    return rows.view(bool)[np.minimum(np.arange(shape[0]) // BLOCK, len(rows) - 1)]
 
 
 def margins(coarse: Array) -> tuple[Array, Array] | None:

@@ -5,7 +5,7 @@ import math
 import cv2
 import numpy as np
 
-from flawmap._arrays import Array
+from flawmap._arrays import Array, Window
 
 
 class Regions:
@@ -33,6 +33,10 @@ class Regions:
     def paint(self, values: Array, canvas: Array) -> None:
         """Raise the canvas to each region's value, over the region's pixels."""
         canvas[self._places] = np.maximum(canvas[self._places], values[self._owners])
+
+    def patch(self, region: int, window: Window) -> Array:
+        """One region's own pixels within a window."""
+        return self._labels[window] == region + 1
 
     def pixel_shares(self) -> Array:
         """For each marked pixel in row order, the share of its region that it is."""
@@ -62,11 +66,17 @@ class Regions:
         return np.bincount(self._owners, values, self.count) / self.areas
 
 
-def extent(outline: Array, area: int) -> tuple[float, float, float]:
-    """Length, width and angle of a region, as `Defect` defines them."""
+def extent(outline: Array, area: float, pixel: tuple[float, float] = (1, 1)) -> tuple[float, float, float]:
+    """Length, width and angle of a region, as `Defect` defines them, for pixels of this width and height."""
     # Measured from its own corner: far down a coil, single precision would lose whole pixels.
-    _, (along, across), turn = cv2.minAreaRect((outline - outline[0]).astype(np.float32))
+    _, (along, across), turn = cv2.minAreaRect(((outline - outline[0]) * pixel).astype(np.float32))
     if along < across:
         along, across, turn = across, along, turn + 90
-    angle = round(-turn, 1) % 180 if along > across and math.isfinite(turn) else 0.0
-    return round(along + 1, 2), round(min(across + 1, 4 / math.pi * area / (along + 1)), 2), round(angle, 1)
+    cos, sin = math.cos(math.radians(turn)), math.sin(math.radians(turn))
+    # The outline runs through the centres of pixels, so each side is one pixel short.
+    length, breadth = (
+        along + math.hypot(pixel[0] * cos, pixel[1] * sin),
+        across + math.hypot(pixel[0] * sin, pixel[1] * cos),
+    )
+    angle = round(-turn % 180, 1) % 180 if along > across else 0.0
+    return round(max(length, breadth), 3), round(min(length, breadth, 4 / math.pi * area / length), 3), angle

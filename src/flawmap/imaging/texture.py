@@ -12,15 +12,17 @@ _NEAR, _WIDE = 0.7, 14.0  # Cells.
 # Changes smaller than these are never odd: shares of the brightness, and of the texture's strength.
 _LEAST_GREY, _LEAST_COLOUR, _LEAST_TEXTURE = 3e-3, 3e-4, 0.025
 GREY_FEATURES = 11
+_DETAIL = np.array([[0, -1, 0], [-1, 4, -1], [0, -1, 0]], np.float32) / 4
 
 
 def energies(pyramid: Pyramid, background: Background) -> list[Array]:
     """Mean squared detail in each cell: at pixel scale, then slopes in four directions at two scales."""
-    fine = cv2.subtract(pyramid.full, cv2.blur(pyramid.full, (3, 3)))
+    fine = cv2.filter2D(pyramid.full, -1, _DETAIL)
     planes = [shrink(shrink(shrink(cv2.multiply(fine, fine, dst=fine))))]
     for residual in (background.residual, shrink(background.residual)):
         along_x, along_y = cv2.Sobel(residual, -1, 1, 0), cv2.Sobel(residual, -1, 0, 1)
-        xx, yy, xy = along_x * along_x, along_y * along_y, along_x * along_y
+        xy = along_x * along_y
+        xx, yy = np.square(along_x, out=along_x), np.square(along_y, out=along_y)
         while xx.shape != pyramid.cells.shape:
             xx, yy, xy = shrink(xx), shrink(yy), shrink(xy)
         mean = (xx + yy) / 2

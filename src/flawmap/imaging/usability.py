@@ -20,12 +20,13 @@ def _sample(picture: Picture) -> Array:
     return values if values.size > 100 else picture.grey[picture.valid]
 
 
+def is_full_scale(value: float) -> bool:
+    """Whether a value is the most that some camera gives: 255, 1023, 4095 and so on, shifted or not, or 1.0."""
+    return value == 1 or any(value / shift + 1 in (256, 1024, 4096, 16384, 65536) for shift in (1, 4, 16, 64, 256))
+
+
 def saturated_share(picture: Picture) -> float:
-    """The share of the pixels at the camera's full scale, which is 255, 1023, 4095 and so on, or 1.0."""
-    shifted = [picture.unit / factor + 1 for factor in (1, 4, 16, 64, 256)]
-    if picture.unit != 1 and not any(top in (256, 1024, 4096, 16384, 65536) for top in shifted):
-        return 0.0
-    return float((_sample(picture) > 0.9999).mean())
+    return float((_sample(picture) > 0.9999).mean()) if is_full_scale(picture.unit) else 0.0
 
 
 def why_unusable(picture: Picture) -> str | None:
@@ -98,3 +99,16 @@ def why_unlike(found: dict[str, float], limits: dict[str, tuple[float, float]]) 
         if why:
             return f"unlike the recipe's images: {why} ({name} {found[name]:.3g}, expected {low:.3g} to {high:.3g})"
     return None
+
+
+def unusable_rows(pixels: Array) -> Array:
+    """Runs of rows that are black or blown out, as when a lamp fails in the middle of a strip."""
+    sample = pixels[:, :: pixels.shape[1] // 128 | 1].reshape(len(pixels), -1)
+    high, low = (reduce.reduce(sample, axis=1).astype(np.float64) for reduce in (np.fmax, np.fmin))
+    top = float(np.fmax.reduce(high))
+    dark = high < 0.08 * top
+    if pixels.dtype == np.uint8:
+        dark |= (high < 24) & (high - low < 14)
+    blown = (sample == top).mean(axis=1) > 0.75 if is_full_scale(top) else False
+    runs = cv2.morphologyEx((dark | blown).view(np.uint8), cv2.MORPH_OPEN, np.ones((SMALLEST_SIDE + 1, 1), np.uint8))
+    return runs.ravel() > 0

@@ -11,7 +11,10 @@ from flawmap.io.images import IMAGE_SUFFIXES
 
 RUN_FILE = "flawmap-run.json"
 # Everything that a run writes into its folder.
-RUN_OUTPUTS = frozenset({RUN_FILE, "flawmap.lock", "results.jsonl", "defects.csv", "masks", "overlays"})
+RUN_OUTPUTS = frozenset(
+    {RUN_FILE, "flawmap.lock", "results.jsonl", "defects.csv", "masks", "overlays", "events.jsonl"}
+    | {"coil.json", "defects.jsonl", "crops", "report.html", "pictures", "regraded", "page", "coils"}
+)
 
 
 def natural_key(name: str) -> tuple[list[int | str], str]:

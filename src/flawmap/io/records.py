@@ -5,7 +5,7 @@ import io
 import json
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Literal
+from typing import Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
@@ -24,6 +24,10 @@ class Stored(BaseModel):
         return json.dumps(self.model_dump(), separators=(",", ":")).encode() + b"\n"
 
 
+Line = TypeVar("Line", bound=Stored)
+Side = Literal["top", "bottom"]
+
+
 class Record(Stored):
     """One input's line in `results.jsonl`. Paths of pictures are relative to the run's folder."""
 
@@ -36,57 +40,127 @@ class Record(Stored):
     threshold: float | None = None
     width: int | None = None
     height: int | None = None
+    rows: tuple[int, int] | None = None
     inspected_share: float = 0.0
     defects: tuple[Defect, ...] = ()
     mask: str | None = None
     overlay: str | None = None
+    pictures: str | None = None
+
+    @property
+    def name(self) -> str:
+        return f"{self.source}, page {self.page}" if self.page else self.source
 
 
-def read_records(path: Path) -> Iterator[Record]:
-    """The whole lines of a results file. A last line that a kill cut short is not one."""
+class CoilDefect(Stored):
+    """One line of `defects.jsonl`: a joined defect, with y counted from the coil's first row."""
+
+    number: int
+    crop: str
+    defect: Defect
+
+
+class Stretch(BaseModel):
+    start: int
+    stop: int
+    why: str
+
+
+class Repeat(BaseModel):
+    """Marks at a steady pitch in the lane at `x`. `defects` has their numbers."""
+
+    x: float
+    first_row: int
+    last_row: int
+    pitch_rows: float
+    pitch_mm: float | None
+    roll_diameter_mm: float | None
+    roll: str | None
+    defects: tuple[int, ...]
+
+
+class CoilSummary(Stored):
+    """`coil.json`. `edges` has a row and the strip's left and right x there, at up to 2000 places."""
+
+    coil_id: str
+    side: Side
+    complete: bool = False
+    verdict: Verdict = "not_inspected"
+    reason: str = ""
+    score: float = 0.0
+    defects: int = 0
+    frames: int = 0
+    rows: int = 0
+    width: int = 0
+    length_m: float | None = None
+    not_inspected_m: float | None = None
+    not_inspected: tuple[Stretch, ...] = ()
+    repeats: tuple[Repeat, ...] = ()
+    edges: tuple[tuple[int, int, int], ...] = ()
+
+
+def read_lines(path: Path, kind: type[Line]) -> Iterator[Line]:
+    """The whole lines of a stored file. A last line that a kill cut short is not one."""
     with path.open("rb") as file:
         for number, line in enumerate(file, 1):
             if not line.endswith(b"\n"):
                 return
             try:
-                yield Record.model_validate(json.loads(line))
+                # pydantic's own parser is faster, but refuses the escapes of a name that is not valid Unicode.
+                yield kind.model_validate(json.loads(line)) if b"\\udc" in line else kind.model_validate_json(line)
             except ValidationError as error:
                 raise FlawmapError(f"{path}, line {number}: {explain(error)}") from None
             except ValueError:
                 raise FlawmapError(f"{path}, line {number}: not valid JSON") from None
 
 
-DEFECT_COLUMNS = (
-    *(
-        "format_version",
-        "source",
-        "page",
-        "defect",
-        "x0",
-        "y0",
-        "x1",
-        "y1",
-        "area",
-        "centroid_x",
-        "centroid_y",
-    ),
-    *("length", "width", "angle", "contrast", "polarity", "score"),
+def read_one(path: Path, kind: type[Line]) -> Line:
+    for stored in read_lines(path, kind):
+        return stored
+    raise FlawmapError(f"{path} is empty or cut short")
+
+
+_MEASURES = (
+    *("x0", "y0", "x1", "y1", "area", "centroid_x", "centroid_y", "length", "width", "angle", "contrast", "polarity"),
+    *("score", "length_mm", "width_mm", "area_mm2", "from_head_m", "from_edge_mm"),
 )
+DEFECT_COLUMNS = ("format_version", "source", "page", "defect", *_MEASURES)
+
+
+def _measures(d: Defect) -> tuple[object, ...]:
+    p = d.physical
+    physical = (p.length_mm, p.width_mm, p.area_mm2, p.from_head_m, p.from_edge_mm) if p else (None,) * 5
+    return (
+        *d.box,
+        d.area,
+        *d.centroid,
+        d.length,
+        d.width,
+        d.angle,
+        d.contrast,
+        d.polarity,
+        round(d.score, 3),
+        *physical,
+    )
 
 
 def defect_rows(record: Record) -> Iterator[tuple[object, ...]]:
-    for number, d in enumerate(record.defects, 1):
-        sizes = (*d.box, d.area, *d.centroid, d.length, d.width, d.angle)
-        yield (
-            record.format_version,
-            record.source,
-            record.page,
-            number,
-            *sizes,
-            d.contrast,
-            d.polarity,
-            d.score,
-        )
+    for number, defect in enumerate(record.defects, 1):
+        yield (record.format_version, record.source, record.page, number, *_measures(defect))
+
+
+def write_coil_table(path: Path, coil: CoilSummary, defects: Iterable[CoilDefect]) -> None:
+    repeat_of = {mark: number for number, repeat in enumerate(coil.repeats, 1) for mark in repeat.defects}
+    with path.open("wb") as file:
+        header = ("format_version", "coil", "side", "defect", *_MEASURES, "from_tail_m", "repeat", "crop")
+        file.write(csv_bytes([header], first=True))
+        for stored in defects:
+            physical = stored.defect.physical
+            from_tail = physical and round((coil.length_m or 0) - physical.from_head_m, 4)
+            names = (coil.format_version, coil.coil_id, coil.side, stored.number)
+            file.write(
+                csv_bytes([(*names, *_measures(stored.defect), from_tail, repeat_of.get(stored.number), stored.crop)])
+            )
 
 
 def csv_bytes(rows: Iterable[Iterable[object]], *, first: bool = False) -> bytes:

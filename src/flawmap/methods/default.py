@@ -14,7 +14,7 @@ from flawmap.imaging.picture import Picture
 from flawmap.imaging.pyramid import CELL, Pyramid, in_cells
 from flawmap.imaging.texture import GREY_FEATURES, texture_features
 from flawmap.imaging.tiles import Tile, tiles
-from flawmap.imaging.zones import zones_along
+from flawmap.imaging.zones import MIDDLE, zones_along
 from flawmap.methods.detection import Detection
 from flawmap.recipe import Normal, Recipe
 
@@ -37,7 +37,7 @@ class Analysis:
     top: float
 
 
-def analyse(picture: Picture, recipe: Recipe, zones: tuple[Array, Array], seed: float = SEED) -> Analysis:
+def analyse(picture: Picture, recipe: Recipe, zones: tuple[Array, Array]) -> Analysis:
     """Inspect one tile. A crop, a large frame and a moving strip all come through here."""
     pyramid = Pyramid(picture)
     background = fit_background(pyramid)
@@ -52,8 +52,8 @@ def analyse(picture: Picture, recipe: Recipe, zones: tuple[Array, Array], seed: 
 
     outliner = Outliner(pyramid, background, marks)
     signs = _SIGNS[recipe.polarity]
-    outliner.outline(signs, seed)
-    outliner.outline_odd_areas(strange, seed)
+    outliner.outline(signs)
+    outliner.outline_odd_areas(strange, SEED)
     # With nothing to outline, the evidence still ranks one clean image against another.
     top = LEAST_SCORE * min(1.0, float(max(strange.max(), *(marks.evidence[sign].max() for sign in signs))))
     if normal := recipe.normal:
@@ -105,18 +105,22 @@ def heat(analysis: Analysis) -> Array:
     return enlarge(np.log1p(total / 4), analysis.scores) * analysis.pyramid.pixels
 
 
-def detect(picture: Picture, recipe: Recipe) -> Detection:
+def detect(picture: Picture, recipe: Recipe, *, endless: bool = False) -> Detection:
+    """A piece of an `endless` strip has no top or bottom border, and needs no score map."""
     shape = picture.grey.shape
-    scores, score_map = np.zeros(shape, np.float32), np.zeros(shape, np.float32)
+    scores, score_map = np.zeros(shape, np.float32), np.zeros((0, 0) if endless else shape, np.float32)
     surface, odd = np.zeros((2, -(-shape[0] // CELL), -(-shape[1] // CELL)), np.float32)
     top = 0.0
     for tile in tiles(shape):
         if not picture.valid[tile.core].any():
             continue
-        analysis = analyse(picture.crop(tile.seen), recipe, tile_zones(tile, shape))
-        kept = analysis.scores[tile.kept]
-        np.copyto(scores[tile.core], kept, where=kept > 0)
-        score_map[tile.core] = heat(analysis)[tile.kept]
+        rows, columns = tile_zones(tile, shape)
+        analysis = analyse(picture.crop(tile.seen), recipe, (np.full_like(rows, MIDDLE) if endless else rows, columns))
+        if analysis.top > threshold(recipe):
+            kept = analysis.scores[tile.kept]
+            np.copyto(scores[tile.core], kept, where=kept > 0)
+        if not endless:
+            score_map[tile.core] = heat(analysis)[tile.kept]
         surface[in_cells(tile.core)] = analysis.background.surface[in_cells(tile.kept)]
         odd[in_cells(tile.core)] = analysis.odd[in_cells(tile.kept)]
         top = max(top, analysis.top)

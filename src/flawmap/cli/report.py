@@ -1,0 +1,48 @@
+"""`flawmap report`."""
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from flawmap.cli.console import say
+from flawmap.errors import SettingError
+
+
+def report(
+    folders: Annotated[list[Path], Argument(metavar="DIR...", help="A run's results, or several coils'.")],
+    recipe: Annotated[Path | None, Option("--recipe", "-r", metavar="FILE", help="Grade again by this recipe.")] = None,
+    coco: Annotated[Path | None, Option(metavar="FILE", help="Also export the defects as COCO JSON.")] = None,
+    out: Annotated[Path | None, Option("--out", "-o", metavar="FILE", help="Where a shift overview goes.")] = None,
+) -> None:
+    """Redraw the page from stored results, grade them again, or sum up several coils."""
+    from flawmap._files import write_whole
+    from flawmap.grading import counted
+    from flawmap.io.files import RUN_FILE
+    from flawmap.recipe import Recipe
+    from flawmap.report import write_overview, write_report
+    from flawmap.report.coco import coco_json
+    from flawmap.report.pages import coil_runs
+    from flawmap.report.regrade import StoredRun
+
+    changes = Recipe.load(recipe) if recipe else None
+    found = [
+        run for folder in folders for run in (not (folder / "results.jsonl").exists() and coil_runs(folder)) or [folder]
+    ]
+    runs = [StoredRun.open(folder, changes) for folder in found]
+    if coco and coco.exists():
+        raise SettingError(f"{coco} exists: choose another file, since it may hold corrections")
+    if changes:
+        changed = [line for run in runs for line in run.store_regraded()]
+        for line in [*changed, f"{counted(len(changed), 'verdict')} changed; the original records are kept"]:
+            say(line)
+    pages = [write_report(folder, changes) for folder in found]
+    if found != folders or len(found) > 1 or out:
+        parent = folders[0] if len(folders) == 1 else Path(os.path.commonpath([folder.absolute() for folder in found]))
+        name = "report.html" if (parent / RUN_FILE).exists() else "shift.html"
+        pages = [write_overview(found, out / name if out and out.is_dir() else out or parent / name, changes)]
+    if coco:
+        write_whole(coco, coco_json(record for run in runs for record in run.records()))
+        say(f"COCO: {coco}")
+    say(f"Report: {pages[0]}")

@@ -1,0 +1,5 @@
+"""The offline page, and other views of stored results."""
+
+from flawmap.report.pages import Refresher, write_overview, write_report
+
+__all__ = ["Refresher", "write_overview", "write_report"]

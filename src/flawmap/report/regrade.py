@@ -1,0 +1,99 @@
+"""Grade stored results by another recipe, without the images."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from flawmap._files import write_whole
+from flawmap.errors import SettingError
+from flawmap.grading import grade
+from flawmap.io.files import RUN_FILE
+from flawmap.io.records import CoilDefect, CoilSummary, Record, read_lines, read_one
+from flawmap.io.run_folder import RunInfo
+from flawmap.line.summary import judge
+from flawmap.methods.default import threshold
+from flawmap.recipe import Recipe
+from flawmap.results import OK, Defect, make_defect
+from flawmap.segmentation import wanted
+
+
+@dataclass(frozen=True)
+class StoredRun:
+    """A run's results as `recipe` grades them. That is the run's own recipe unless another was laid over it."""
+
+    folder: Path
+    info: RunInfo
+    recipe: Recipe
+
+    @classmethod
+    def open(cls, folder: Path, changes: Recipe | None = None) -> "StoredRun":
+        if not (folder / RUN_FILE).is_file():
+            raise SettingError(f"{folder} is not the output of scan or coil: it has no {RUN_FILE}")
+        info = read_one(folder / RUN_FILE, RunInfo)
+        given = {name: getattr(changes, name) for name in changes.model_fields_set} if changes else {}
+        recipe = info.recipe.replace(**given)
+        if reasons := _needs_pixels(info.recipe, recipe):
+            raise SettingError(f"{folder}: this recipe needs a new scan, since it {' and '.join(reasons)}")
+        return cls(folder, info, recipe)
+
+    @property
+    def regraded(self) -> bool:
+        return self.recipe != self.info.recipe
+
+    def records(self) -> Iterator[Record]:
+        for record in read_lines(self.folder / "results.jsonl", Record):
+            if self.regraded and record.status == OK:
+                defects = tuple(filter(None, map(self._kept, record.defects)))
+                verdict, reason = grade(defects, self.recipe)
+                changes = {"defects": defects, "verdict": verdict, "reason": reason}
+                record = record.model_copy(update=changes | {"threshold": self.recipe.threshold or record.threshold})
+            yield record
+
+    def coil_defects(self) -> Iterator[CoilDefect]:
+        for stored in read_lines(self.folder / "defects.jsonl", CoilDefect):
+            if not self.regraded:
+                yield stored
+            elif defect := self._kept(stored.defect):
+                yield stored.model_copy(update={"defect": defect})
+
+    def coil(self) -> CoilSummary:
+        if not (self.folder / "coil.json").exists():
+            raise SettingError(f"{self.folder}: the coil is not finished; run coil again with --resume")
+        summary = read_one(self.folder / "coil.json", CoilSummary)
+        return judge(summary, (one.defect for one in self.coil_defects()), self.recipe) if self.regraded else summary
+
+    def store_regraded(self) -> list[str]:
+        """Write the new grades beside the original ones, and list the verdicts that differ."""
+        original, target = StoredRun.open(self.folder), self.folder / "regraded"
+        target.mkdir(exist_ok=True)
+        self.recipe.save(target / "recipe.toml")
+        if self.info.kind == "coil":
+            old, new = original.coil(), self.coil()
+            write_whole(target / "coil.json", new.line())
+            return [f"{old.coil_id}: {old.verdict} -> {new.verdict} ({new.reason})"] * (old.verdict != new.verdict)
+        changes = []
+        with (target / "results.jsonl").open("wb") as file:
+            for before, after in zip(original.records(), self.records(), strict=True):
+                file.write(after.line())
+                if before.verdict != after.verdict:
+                    changes.append(f"{after.name}: {before.verdict} -> {after.verdict} ({after.reason})")
+        return changes
+
+    def _kept(self, d: Defect) -> Defect | None:
+        if d.score <= (self.recipe.threshold or 0) or not wanted(np.array(d.area), np.array(d.contrast), self.recipe):
+            return None
+        if self.recipe.pixel_size == self.info.recipe.pixel_size:
+            return d
+        outline, centroid, edges = np.array(d.outline), np.array(d.centroid), np.array(d.edges)
+        return make_defect(outline, d.area, centroid, d.contrast, d.score, edges, self.recipe.pixel_size)
+
+
+def _needs_pixels(old: Recipe, new: Recipe) -> list[str]:
+    """Stored defects can be sifted, but ones that were never reported cannot be brought back."""
+    fixed = ["method", "roi", "dlmd", "normal", "frame_overlap", "column_pattern"]
+    fixed += ["threshold"] * (old.method != "default") + ["polarity"] * (old.polarity != "both")
+    reasons = [f"changes {name}" for name in fixed if getattr(old, name) != getattr(new, name)]
+    reasons += ["lowers threshold"] * (old.method == "default" and threshold(new) < threshold(old))
+    return reasons + ["lowers min_area"] * (new.min_area < old.min_area)
