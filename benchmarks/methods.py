@@ -6,6 +6,7 @@ from typing import get_args
 import flawmap
 from benchmarks.timing import crops, race, table, threads
 from flawmap.recipe import MethodName
+from flawmap.synthetic import Surface
 from tests import plain_dlmd
 
 
@@ -18,3 +19,9 @@ def main():
         times = race({name: lambda run=run: [run(image) for image in images] for name, run in rivals.items()}, 3)
     rows = [(name, 1000 * time / len(images), times["plain DLMD"] / time) for name, time in times.items()]
     table("Methods at 200 x 200, one core", ("method", "ms", "times as fast as plain DLMD"), rows)
+
+    large = Surface(2000, 2000).patch((900, 1100), 60, -45).scratch((500, 500), 600, 70, 40).pixels()
+    with threads(1):
+        time = race({"": partial(flawmap.segment, large)}, 3)[""]
+    rows = [("200 x 200", 1e9 * times["default"] / len(images) / 200**2), ("2000 x 2000", 1e9 * time / large.size)]
+    table("The default method, one core", ("size", "ns a pixel"), rows)

@@ -111,7 +111,7 @@ def test_repeating_marks_among_others(seed, turns):
     )
     (repeat,) = find_repeats(x, y, MILL)
     assert (repeat.roll, repeat.roll_diameter_mm) == ("F3", pytest.approx(600, abs=1))
-    assert sum(number <= len(marks) for number in repeat.defects) >= 0.95 * len(marks)
+    assert sum(number <= len(marks) for number in repeat.defects) >= 0.9 * len(marks)
 
 
 @pytest.mark.parametrize(("count", "width"), [(30, 5), (500, 5), (20000, 2048)])

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from flawmap.cli import options
-from flawmap.cli.console import progress_bar, say
+from flawmap.cli.console import announce_compiling, progress_bar, say
 from flawmap.errors import FlawmapError, SettingError
 
 
@@ -39,6 +39,7 @@ def decompose(
     from flawmap.splitting import open_subject
 
     quiet_opencv()
+    announce_compiling()
     solve = lowrank.SOLVERS[solver]
     if decimal not in (None, ".", ","):
         raise SettingError("--decimal must be . or ,")

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from flawmap.cli import options
-from flawmap.cli.console import say, tracked
+from flawmap.cli.console import announce_compiling, say, tracked
 from flawmap.errors import SettingError
 
 if TYPE_CHECKING:
@@ -97,6 +97,8 @@ def run_scan(
     from flawmap.report import Refresher
 
     check_roi(recipe)
+    if recipe.method != "default":
+        announce_compiling()
     images = list_inputs(paths, may_be_empty=bool(watcher))
     with (
         start_workers(workers, sys.maxsize if watcher else len(images)) as pool,

@@ -4,6 +4,7 @@ import logging
 import math
 import os
 import struct
+from functools import lru_cache
 from pathlib import Path
 
 import cv2
@@ -39,20 +40,35 @@ _AS_STORED = cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR
 
 def count_pages(path: Path) -> int:
     """How many images a file claims to hold. A broken file counts as one; reading it gives the cause."""
-    try:
-        with path.open("rb") as file:
-            if file.read(4) not in _TIFF_MARKS:
-                return 1
-        import tifffile
+    return max(1, len(_page_sizes(path)))
 
-        logging.getLogger("tifffile").setLevel(logging.CRITICAL)
-        with tifffile.TiffFile(path) as tiff:
-            # In a cut file the last whole page points to one more, which must not vanish silently.
-            count = len(tiff.pages)
-            tiff.filehandle.seek(tiff.pages.next_page_offset or 0)
-            return max(1, count + any(tiff.filehandle.read(tiff.tiff.offsetsize)))
+
+def _page_sizes(path: Path) -> tuple[int, ...]:
+    """The number of pixels on each page of a TIFF file; nothing for another file."""
+    try:
+        return _read_page_sizes(path.absolute(), path.stat().st_mtime_ns, path.stat().st_size) if path.is_file() else ()
     except (OSError, ValueError, IndexError, TypeError, struct.error):
-        return 1
+        return ()
+
+
+@lru_cache(maxsize=4)
+def _read_page_sizes(path: Path, *version: int) -> tuple[int, ...]:
+    with path.open("rb") as file:
+        if file.read(4) not in _TIFF_MARKS:
+            return ()
+    import tifffile
+
+    logging.getLogger("tifffile").setLevel(logging.CRITICAL)
+    with tifffile.TiffFile(path) as tiff:
+        sizes, count = [], len(tiff.pages)
+        for number in range(count):
+            try:
+                sizes.append(math.prod(tiff.pages[number].shaped[1:4]))
+            except (ValueError, IndexError, struct.error):
+                sizes.append(0)
+        # In a cut file the last whole page points to one more, which must not vanish silently.
+        tiff.filehandle.seek(tiff.pages.next_page_offset or 0)
+        return (*sizes, *[0] * any(tiff.filehandle.read(tiff.tiff.offsetsize)))
 
 
 def read_image(source: str | os.PathLike[str], page: int | None = None) -> Array:
@@ -66,14 +82,14 @@ def read_image(source: str | os.PathLike[str], page: int | None = None) -> Array
             raise ImageError("not a file" if path.exists() else "no such file", path)
         if page is None and (pages := count_pages(path)) > 1:
             raise ImageError(f"it has {pages} pages: use `flawmap scan`, or pass each page as an array", path)
-        IMAGE_PIXELS.admit(math.prod(stated_size(path) or (0,)), path)
+        first = (page or 1) - 1
+        IMAGE_PIXELS.admit(math.prod(_page_sizes(path)[first : first + 1] or stated_size(path) or (0,)), path)
         # A page is decoded from a map of the file, so that a long stack is not read once for each page.
-        data = np.fromfile(path, np.uint8) if page is None else np.memmap(path, np.uint8, "r")
+        data = np.fromfile(path, np.uint8) if count_pages(path) == 1 else np.memmap(path, np.uint8, "r")
     except OSError as error:
         raise ImageError(f"cannot be read: {error.strerror}", path) from None
     if not data.size:
         raise ImageError("the file is empty", path)
-    first = (page or 1) - 1
     try:
         decoded, images = cv2.imdecodemulti(data, _AS_STORED, range=(first, first + 1))
     except cv2.error as error:

@@ -62,11 +62,15 @@ def _steady_pitch(rows: Array, lanes: int) -> float | None:
         reach = widths * _slack(pitch)
         return np.searchsorted(apart, pitch + reach, "right") - np.searchsorted(apart, pitch - reach)
 
-    counts = pairs(pitches, 1)
-    evenly = 2 * _slack(pitches) * len(rows) ** 2 / (np.ptp(rows) + 1)
-    expected = np.maximum(evenly, (pairs(pitches, 7) - counts) / 6)
+    def tally(pitch: Array) -> tuple[Array, Array]:
+        count = pairs(pitch, 1)
+        evenly = 2 * _slack(pitch) * len(rows) ** 2 / (np.ptp(rows) + 1)
+        return count, np.maximum(evenly, (pairs(pitch, 7) - count) / 6)
+
+    # Marks that were missed leave pairs at twice the pitch.
+    (counts, expected), twice = tally(pitches), tally(2 * pitches)
     # The pair that proposes a pitch is no evidence for it.
-    chance = gammainc(np.maximum(counts - 1, 1e-9), expected)
+    chance = gammainc(np.maximum(counts + np.minimum(twice[0], counts) - 1, 1e-9), expected + twice[1])
     best = int(np.lexsort((-counts, chance))[0])
     if chance[best] * len(pitches) * lanes > _CHANCE:
         return None

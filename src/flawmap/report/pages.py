@@ -68,7 +68,7 @@ def coil_runs(folder: Path) -> list[Path]:
 def write_overview(folders: Iterable[Path], path: Path, changes: Recipe | None = None) -> Path:
     if path.exists() and _OURS not in path.read_bytes()[:400]:
         raise SettingError(f"{path} exists, and flawmap did not write it: choose another file with --out")
-    rows = []
+    rows: list[dict[str, Any]] = []
     for folder in folders:
         run = StoredRun.open(folder, changes)
         if run.info.kind != "coil":
@@ -77,7 +77,7 @@ def write_overview(folders: Iterable[Path], path: Path, changes: Recipe | None =
         lost = sum(gap.stop - gap.start for gap in coil.not_inspected)
         lengths = {"length": length_text(coil.rows, run.recipe), "lost": lost and length_text(lost, run.recipe)}
         rows.append({"coil": coil, "started": run.info.started, "link": quote(os.fsencode(link)), **lengths})
-    rows.sort(key=lambda row: (WORST_FIRST.index(row["coil"].verdict), -row["coil"].score))  # type: ignore[attr-defined]
+    rows.sort(key=lambda row: (WORST_FIRST.index(row["coil"].verdict), -row["coil"].score))
     return _render(path, "overview.html", rows=rows, verdicts=WORST_FIRST)
 
 

@@ -1,6 +1,6 @@
 const { coil, scale } = data, rows = Math.max(coil.rows, 1), across = Math.max(coil.width, 1);
 const FIELDS = 7, [X, Y, TOP, BOTTOM, SCORE, LEVEL, SHARE] = Array(FIELDS).keys();
-const COLOURS = ["#4a90c9", "#e69f00", "#a11d16"], LEFT = 56, RIGHT = 8, ABOVE = 8, BELOW = 22;
+const COLOURS = ["#4a90c9", "#e69f00", "#a11d16"], LEFT = 68, RIGHT = 8, ABOVE = 8, BELOW = 22;
 const text = atob(data.marks), bytes = new Uint8Array(text.length);
 for (let at = 0; at < text.length; at++) bytes[at] = text.charCodeAt(at);
 const marks = new Float32Array(bytes.buffer), count = marks.length / FIELDS;

@@ -62,7 +62,7 @@ function drawBars(canvas, counts, [first, last], colour = () => "#7fa6d9") {
   context.fillText(first, 0, height - 3);
   context.textAlign = "right";
   context.fillText(last, width, height - 3);
-  context.fillText(`tallest: ${number(Math.max(...counts))}`, width, 9);
+  context.fillText(`peak ${number(Math.max(...counts))}`, width, 9);
   return { context, width, floor };
 }
 

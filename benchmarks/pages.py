@@ -1,0 +1,59 @@
+"""The page at its largest, in Chromium: 10,000 images, and a coil with 200,000 defects."""
+
+import shutil
+import tempfile
+from pathlib import Path
+
+import cv2
+from playwright.sync_api import sync_playwright
+
+from benchmarks.growth import crowded, watched
+from benchmarks.timing import command, race, table
+from flawmap.io.records import Record, read_lines
+from flawmap.report import write_report
+
+FRAME_TIME = """async (step) => {
+  const start = performance.now();
+  for (let frame = 0; frame < 60; frame++) { eval(step); await new Promise(requestAnimationFrame); }
+  return (performance.now() - start) / 60;
+}"""
+
+
+def crowded_coils(folder):
+    """Inspect coils of about 20,000 and 200,000 defects."""
+    cv2.imwrite(str(folder / "frame.bmp"), crowded(1024, 2048, 45).pixels())
+    rows = []
+    for frames in (20, 205):
+        (folder / f"in{frames}").mkdir()
+        for number in range(frames):
+            (folder / f"in{frames}/{number}.bmp").hardlink_to(folder / "frame.bmp")
+        figures = watched(("coil", folder / f"in{frames}", "--out", folder / f"coil{frames}"))
+        rows.append((frames, len((folder / f"coil{frames}/defects.jsonl").read_bytes().splitlines()), *figures))
+    table("`coil` on a crowded strip", ("frames", "defects", "seconds", "peak MB"), rows)
+    return folder / "coil205"
+
+
+def main():
+    with tempfile.TemporaryDirectory() as scratch, sync_playwright() as playwright:
+        folder = Path(scratch)
+        command("demo", "--out", folder / "demo")()
+        shutil.copytree(folder / "demo", folder / "many")
+        records = list(read_lines(folder / "demo/results.jsonl", Record))
+        lines = (records[n % 10].model_copy(update={"source": f"night/{n}.png"}).line() for n in range(10_000))
+        (folder / "many/results.jsonl").write_bytes(b"".join(lines))
+        write_report(folder / "many")
+        scroll, pan = "$('list').scrollTop += 300", "look(from + rows / 500, rows * 0.8)"
+        pages = [
+            ("the demo", folder / "demo", ".defect", scroll),
+            ("10,000 images", folder / "many", ".defect", scroll),
+            ("200,000 defects", crowded_coils(folder), "#facts dd", pan),
+        ]
+        page, rows = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page(), []
+        for name, run, ready, step in pages:
+
+            def load(run=run, ready=ready):
+                page.goto((run / "report.html").as_uri())
+                page.wait_for_selector(ready)
+
+            rows.append((name, race({"": load}, 2)[""], float(page.evaluate(FRAME_TIME, step))))
+    table("The page", ("page", "seconds until usable", "ms a frame while scrolling"), rows)
