@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import numpy as np
 import pytest
 import tifffile
@@ -132,7 +134,7 @@ def test_what_cannot_be_inspected_never_passes(pixels, why):
 def test_marked_area_never_grows_with_the_threshold():
     surface = Surface().patch((60, 60), 20, -40).pit((200, 50), 4, -22).scratch((150, 190), 120, 10, 18)
     masks = [flawmap.segment(surface.pixels(), threshold=t).mask for t in (0, 0.5, 0.9, 1.2, 2, 4, 50)]
-    assert not any((higher & ~lower).any() for lower, higher in zip(masks, masks[1:], strict=False))
+    assert not any((higher & ~lower).any() for lower, higher in pairwise(masks))
     assert len({mask.sum() for mask in masks}) >= 3
     assert not masks[-1].any()
 

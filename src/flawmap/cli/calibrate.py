@@ -46,6 +46,7 @@ def calibrate(
         say(str(note.message), error=True)
     if summary := made.calibration:
         say(
-            f"From {summary.images} images: threshold {made.threshold}, false alarms at most {summary.false_alarm_rate:.1%}"
+            f"From {summary.images} images: threshold {made.threshold}, "
+            f"false alarms at most {summary.false_alarm_rate:.1%}"
         )
     say(f"Recipe: {out}")

@@ -49,9 +49,15 @@ def read_table(path: Path, decimal: str | None = None) -> Table:
     except csv.Error as error:
         raise FlawmapError(f"{path}: not a table of two or more columns: {error}") from None
 
-    last = rows[-1][1]
-    left = next((n for n in range(len(last)) if not _is_text(last[n])), 0)
-    top = next((n for n, (_, row) in enumerate(rows) if _has_numbers(row, left)), len(rows))
+    # Judged from several rows, so that one slip of the keyboard cannot turn a column into labels.
+    lowest = zip(*(row for _, row in rows[len(rows) // 2 :][-9:]), strict=False)
+    left = next((n for n, column in enumerate(lowest) if not all(map(_is_text, column))), 0)
+    top = next(
+        (n for n, (_, row) in enumerate(rows) if _has_numbers(row, left) and not (n == 0 and _counts_up(row))),
+        len(rows),
+    )
+    if top and top < len(rows) and rows[top - 1][1][0] == "" and all(rows[top - 1][1][1:2]):
+        left = max(left, 1)  # A first column with no name, beside named ones, is an index.
     if top == len(rows):
         raise FlawmapError(f"{path}: it has no row of numbers")
     body = rows[top:]
@@ -74,6 +80,12 @@ def _separator(text: str) -> str:
     # Quotes would send the sniffer down a path that ignores the preference.
     sample = re.sub(r'"[^"]*"|\'', "x", lines[-1] if lines else "")
     return sniffer.sniff(sample, "".join(sniffer.preferred)).delimiter
+
+
+def _counts_up(row: list[str]) -> bool:
+    """Whether a row is the header 0, 1, 2 and so on, which pandas gives to columns that have no names."""
+    cells = row[1:] if row[0] == "" else row
+    return len(cells) > 2 and cells == [str(number) for number in range(len(cells))]
 
 
 def _is_text(cell: str) -> bool:

@@ -26,7 +26,7 @@ def require(
 
 
 def real_matrix(matrix: ArrayLike, name: str = "the matrix", missing: ArrayLike | None = None) -> Array:
-    """The input as float32 if it is that already, else as float64, with NaN where missing. It may share the input's memory."""
+    """The input as float64, unless it is float32, with NaN where missing. It may share the input's memory."""
     array = np.asarray(matrix.toarray() if hasattr(matrix, "toarray") else matrix)
     if array.dtype.kind not in "biuf":
         raise FlawmapError(f"{name} must hold real numbers, not {array.dtype}")
