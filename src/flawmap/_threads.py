@@ -1,5 +1,6 @@
 """Keep BLAS to one thread while flawmap runs its own. On small blocks, BLAS's threads only get in the way."""
 
+import os
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,6 +10,9 @@ from typing import Any
 from threadpoolctl import ThreadpoolController
 
 _lock = threading.Lock()
+if hasattr(os, "register_at_fork"):
+    # A child must not inherit the lock while another thread holds it.
+    os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)
 _holders: list[tuple[int, Any]] = []
 
 

@@ -12,6 +12,7 @@ import cv2
 import numpy as np
 
 from flawmap._arrays import Array
+from flawmap._threads import one_blas_thread
 from flawmap.batch.executors import Workers
 from flawmap.batch.scan import Job, plan
 from flawmap.errors import ImageError, SettingError
@@ -154,6 +155,7 @@ def _column_profile(source: Job | Array, recipe: Recipe) -> Array | None:
     return profile
 
 
+@one_blas_thread()
 def _survey(source: Job | Array, recipe: Recipe) -> _Survey | str:
     """What the fit needs from one image, or why it cannot be used."""
     try:
@@ -176,6 +178,7 @@ def _survey(source: Job | Array, recipe: Recipe) -> _Survey | str:
     )
 
 
+@one_blas_thread()
 def _novelty_peaks(job: tuple[Job | Array, Ordinary], recipe: Recipe) -> Array:
     picture = _frame(job[0], recipe).picture
 

@@ -57,7 +57,7 @@ def _inspect(pixels: Array, part: Frame, recipe: Recipe) -> Result:
     mask, defects = _defects(found, part, recipe)
     # A mark that the settings rule out must not lift a passed image over the threshold.
     score = defects[0].score if defects else min(found.top, found.threshold)
-    found.score_map[~part.picture.valid] = 0
+    np.multiply(found.score_map, part.picture.valid, out=found.score_map)
     mask, score_map, inspected = (
         _placed(plane, part.window, pixels.shape[:2]) for plane in (mask, found.score_map, part.picture.valid)
     )
@@ -70,7 +70,8 @@ def _inspect(pixels: Array, part: Frame, recipe: Recipe) -> Result:
 
 
 def _defects(found: Detection, part: Frame, recipe: Recipe) -> tuple[Array, tuple[Defect, ...]]:
-    marked = (found.scores > found.threshold) & part.picture.valid
+    marked = found.scores > found.threshold
+    marked &= part.picture.valid
     if not marked.any():
         return marked, ()
     regions = Regions(marked)

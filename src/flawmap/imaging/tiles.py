@@ -4,16 +4,10 @@ from collections.abc import Iterator
 from itertools import pairwise, product
 from typing import NamedTuple
 
-import numpy as np
-
 from flawmap._arrays import Window
 
 CORE = 1024
 CONTEXT = 64
-
-# Once it has freed a block this large, glibc keeps smaller ones for reuse. Otherwise it would hand each
-# tile's planes back to the system, and faulting them in again is a fifth of the time.
-np.empty(31 << 20, np.uint8)
 
 
 class Tile(NamedTuple):

@@ -5,6 +5,7 @@ from numpy.typing import ArrayLike
 
 from flawmap._arrays import Array
 from flawmap._jit import kernel
+from flawmap._threads import one_blas_thread
 from flawmap.errors import FlawmapError
 from flawmap.lowrank._alm import Callback, Schedule, solve
 from flawmap.lowrank._checks import real_matrix, require
@@ -12,6 +13,7 @@ from flawmap.lowrank._result import Decomposition
 from flawmap.lowrank.penalties import L21, GraphSmoothness, InverseWeighted, Spectral
 
 
+@one_blas_thread()
 def double_low_rank(
     features: ArrayLike,
     laplacian: ArrayLike,
