@@ -61,6 +61,19 @@ def test_dark_and_bright_together_and_each_alone():
     assert found(min_area=60) == ["bright", "dark"]
 
 
+@pytest.mark.parametrize("size", [100, 128])
+def test_a_drawing_without_noise(size):
+    pixels = np.full((size, size), 100, np.uint8)
+    pixels[5:9, 5:9] = 30
+    assert [defect.box for defect in flawmap.segment(pixels).defects] == [(5, 5, 9, 9)]
+
+
+def test_scattered_nan_pixels_hide_nothing_and_add_nothing(flawed):
+    holes = np.random.default_rng(0).random(flawed.truth.shape) < 0.2
+    result = flawmap.segment(np.where(holes, np.nan, flawed.values))
+    assert f1(result.mask, flawed.truth & ~holes) > 0.9
+
+
 def test_texture_at_the_same_grey_level():
     surface = Surface(320, 320).roughen((150, 170), 40, 9)
     assert f1(flawmap.segment(surface.pixels()).mask, surface.truth) > 0.7

@@ -49,7 +49,7 @@ def fit_background(pyramid: Pyramid) -> Background:
     # so they count only as far as the dome alone leaves something unexplained.
     stiffness = np.sqrt(blotchiness) * np.array([1e-3, 1, 3])
     dome = fit.surface(fit(cells, valid, stiffness * (1e-3, 1e-3, _STIFFENING[0])))
-    stiffness[:2] *= np.clip(pyramid.spread(cells - dome, 0.5) / min(0.01 * level, 2 * grain), 0.1, 1) ** 3
+    stiffness[:2] *= np.clip(pyramid.spread(cells - dome, 0.5) / min(0.02 * level, 2 * grain), 0.1, 1) ** 4
 
     surface = fit.surface(fit(cells, valid, _STIFFENING[0] * stiffness))
     sign = 1 if _skewness(pyramid.quarter - enlarge(surface, pyramid.quarter), pyramid) > _BRIGHT_SKEW else -1

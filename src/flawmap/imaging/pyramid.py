@@ -23,7 +23,7 @@ def in_cells(window: Window) -> Window:
 class Pyramid:
     """Grey levels in blocks of 1, 2, 4 and 8 pixels, padded to whole cells.
 
-    `valid[n]` is 1 where a block of n pixels is wholly valid, else 0.
+    `valid[n]` is 1 where a block of n pixels is over two thirds valid, else 0.
     """
 
     def __init__(self, picture: Picture) -> None:
@@ -44,7 +44,7 @@ class Pyramid:
             covered = self.pixels * np.uint8(255)
             for size in (2, 4, 8):
                 covered = shrink(covered)
-                self.valid[size] = (covered == 255).astype(np.float32)
+                self.valid[size] = (covered > 170).astype(np.float32)
         self._samples: dict[tuple[int, ...], Array] = {}
         # Rounding to grey levels leaves about this much in any of the filters, even on a perfect surface.
         self.least_spread = max(0.15 * picture.step, 1e-5 * abs(float(self.cells.mean())), 1e-12)

@@ -56,4 +56,10 @@ def texture_features(pyramid: Pyramid, background: Background) -> Array:
         features.append((np.sqrt(ratio) - 1) * np.float32(1 / _LEAST_TEXTURE))
     for plane in pyramid.chroma:
         features += tone(plane, _LEAST_COLOUR)
-    return np.array(features) * valid
+    stack = np.array(features)
+    if not pyramid.whole:
+        # What is not valid must look ordinary, and zero need not be.
+        inside = np.flatnonzero(valid)
+        sample = stack.reshape(len(stack), -1)[:, inside[:: len(inside) // 500 + 1]]
+        stack[:, valid == 0] = np.median(sample, axis=1, keepdims=True) if len(inside) else 0
+    return stack
