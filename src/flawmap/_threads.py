@@ -9,11 +9,12 @@ from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
-_lock = threading.Lock()
+_lock = threading.RLock()
 if hasattr(os, "register_at_fork"):
     # A child must not inherit the lock while another thread holds it.
     os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)
-_holders: list[tuple[int, Any]] = []
+_users = 0
+_before: list[int] = []
 
 
 @cache
@@ -25,18 +26,25 @@ def _blas() -> Any:
 
 @contextmanager
 def one_blas_thread() -> Iterator[int]:
-    """Gives the number of threads that BLAS was allowed. The last of several users restores it."""
+    """Gives the number of threads that BLAS was allowed. The last of several users restores it.
+
+    threadpoolctl heeds only the first living thread that used it, so enter this in the caller's own
+    thread rather than in a pool's. A restoring that it ignores is tried again at the next exit.
+    """
+    global _users
     with _lock:
-        if _holders:
-            _holders.append(_holders[0])
-        else:
-            allowed = min((library.num_threads for library in _blas().lib_controllers), default=1)
-            _holders.append((allowed, _blas().limit(limits=1)))
-        allowed, limiter = _holders[0]
+        libraries = _blas().lib_controllers
+        _before[:] = _before or [library.num_threads for library in libraries]
+        _users, allowed = _users + 1, min(_before, default=1)
+        for library in libraries:
+            library.set_num_threads(1)
     try:
         yield allowed
     finally:
         with _lock:
-            _holders.pop()
-            if not _holders:
-                limiter.restore_original_limits()
+            _users -= 1
+            if not _users:
+                for library, count in zip(libraries, _before, strict=True):
+                    library.set_num_threads(count)
+                if _before == [library.num_threads for library in libraries]:
+                    _before.clear()

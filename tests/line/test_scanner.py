@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import flawmap
 from flawmap.line.repeats import find_repeats
@@ -81,6 +82,19 @@ def test_the_cameras_pattern_is_learnt_and_a_new_line_is_one_defect():
     clean.values[:, 300:302] += 25
     (scratch,) = stream(camera(clean), recipe=recipe)[0]
     assert (scratch.box[1], scratch.box[3]) == (0, 9000)
+
+
+def test_blas_is_held_to_one_thread_and_then_given_back():
+    def counts():
+        return {library["num_threads"] for library in threadpool_info() if "scipy" in library["prefix"]}
+
+    flawmap.segment(Surface(64, 64).pixels())
+    with threadpool_limits(2):
+        before, line = counts(), flawmap.LineScan()
+        line.push(Surface(2500, 64).pixels())
+        assert counts() <= {1}
+        line.finish()
+        assert counts() == before
 
 
 def test_misuse_is_a_plain_error():

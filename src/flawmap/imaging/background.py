@@ -56,7 +56,9 @@ def fit_background(pyramid: Pyramid) -> Background:
     for stiffening in _STIFFENING[1:]:
         weights = _trust(sign * (cells - surface), pyramid) * valid
         coefficients = fit(cells, weights, stiffening * stiffness * float(weights.sum() / valid.sum()))
-        surface = fit.surface(coefficients)
+        surface, before = fit.surface(coefficients), surface
+        if np.abs(surface - before).max() < 0.25 * grain:
+            break
 
     residual = fit.fine_surface(coefficients)
     np.subtract(pyramid.half, residual, out=residual)

@@ -68,7 +68,7 @@ def finite_pixels(pixels: Array) -> Array:
 def make_picture(pixels: Array, valid: Array) -> Picture:
     """Scale checked pixels. Nothing outside `valid`, which must not be empty, affects the result."""
     pixels = fill_from_nearest(pixels, valid)
-    unit = max(abs(float(pixels.max())), abs(float(pixels.min()))) or 1.0
+    unit = max(float(pixels.max()), 0 if pixels.dtype.kind in "ub" else -float(pixels.min())) or 1.0
     # True division, so that 8-bit values and the same values times 257 give identical bits.
     exact = np.float32 if pixels.dtype.itemsize <= 2 else np.float64
     scaled = np.divide(pixels, unit, dtype=exact, order="C").astype(np.float32, copy=False)

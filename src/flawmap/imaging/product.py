@@ -27,7 +27,7 @@ def find_product(grey: Array, *, endless: bool = False) -> Array | None:
     if min(grey.shape) < 2 * _NARROWEST * BLOCK:
         return None
     coarse = blocks(grey)
-    across, along = margins(coarse), None if endless else margins(coarse.T)
+    across, along = margins(coarse), None if endless else margins(cv2.transpose(coarse))
     product = None
     if across is not None:
         product = between(*across, grey.shape)
@@ -53,7 +53,7 @@ def margins(coarse: Array) -> tuple[Array, Array] | None:
     # The offset keeps the noise of a black margin from looking like a large ratio.
     offset = np.float32(0.05 * max(float(coarse.max()), 1e-20))
     logs = np.log(np.maximum(coarse, 0) / offset + 1)
-    sides = [_margin(logs), _margin(logs[:, ::-1])]
+    sides = [_margin(logs), _margin(cv2.flip(logs, 1))]
     left, right = (np.zeros(len(coarse), int) if side is None else side[0] for side in sides)
     if sides[0] and sides[1] and np.median(left + right) > coarse.shape[1] - _NARROWEST:
         # One edge, seen from both sides: the side that is more surely a margin wins.
@@ -67,7 +67,7 @@ def _margin(logs: Array) -> tuple[Array, tuple[bool, bool, float]] | None:
     for level in {quantile(logs[:, 0], share) for share in (0.25, 0.75)}:
         if (np.abs(logs[:: max(1, height // 8)] - level) < _JUMP).all():
             continue
-        found = (np.abs(logs - level) > _FLAT).argmax(axis=1)
+        found = cv2.inRange(logs, level - _FLAT, level + _FLAT).argmin(axis=1)
         padded = np.pad(found, _SMOOTHING // 2, "reflect", reflect_type="odd")
         edge = np.maximum(np.sort(sliding_window_view(padded, _SMOOTHING))[:, _SMOOTHING // 2], 0)
         rows = np.flatnonzero((edge > 0) & (edge <= width - _NARROWEST) & (np.abs(found - edge) <= 1))

@@ -3,10 +3,12 @@
 from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import Executor, Future
+from contextlib import ExitStack
 
 import numpy as np
 
 from flawmap._arrays import Array
+from flawmap._threads import one_blas_thread
 from flawmap.errors import ImageError
 from flawmap.imaging.tiles import CONTEXT, CORE
 from flawmap.line.bands import Band, inspect_band, skipped_band
@@ -26,6 +28,8 @@ class BandStream:
         self._buffer: Array | None = None
         self._first = self._start = 0  # The rows at which the buffer, and the next band, begin.
         self.rows = 0
+        # Held here, in the caller's thread, for as long as bands are in work.
+        self._working = ExitStack()
 
     def push(self, rows: Array) -> Iterator[Band]:
         """Takes checked pixels, and copies them: a camera may reuse its buffer."""
@@ -53,11 +57,14 @@ class BandStream:
     def flush(self) -> Iterator[Band]:
         if self._buffer is not None and self.rows > self._start:
             self._submit(self._buffer, min(_LAST_CONTEXT, max(CONTEXT, self._start + BAND - self.rows)), self.rows)
-        yield from self._collect(0)
+        with self._working:
+            yield from self._collect(0)
 
     def _submit(self, buffer: Array, context: int, stop: int) -> None:
         first = max(self._first, self._start - context)
         pixels = buffer[first - self._first : self.rows - self._first]
+        if not self._pending:
+            self._working.enter_context(one_blas_thread())
         self._pending.append(self._executor.submit(inspect_band, pixels, first, self._start, stop, self._recipe))
         self._start = stop
 

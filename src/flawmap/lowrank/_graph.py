@@ -50,12 +50,14 @@ def solve(band: Array, scale: float, diagonal: Array, rows: Array) -> Array:
     lanes = (count + 3) // 4 * 4
     x = np.zeros((size, lanes))
     own = np.zeros(lanes)
+    # Most of the factor is fill-in, which fades fast once the diagonal dominates.
+    negligible = 1e-11 / factor[:, reach].max()
     for i in range(size):
         for c in range(count):
             own[c] = rows[c, i]
         for k in range(reach):
             entry, j = factor[i, k], np.uint64(i - reach + k)
-            if entry != 0:
+            if abs(entry) > negligible:
                 for c in range(lanes):
                     own[c] -= entry * x[j, c]
         for c in range(lanes):
@@ -66,7 +68,7 @@ def solve(band: Array, scale: float, diagonal: Array, rows: Array) -> Array:
             own[c] = x[i, c] * factor[i, reach]
         for k in range(reach):
             entry, j = factor[i, k], np.uint64(i - reach + k)
-            if entry != 0:
+            if abs(entry) > negligible:
                 for c in range(lanes):
                     x[j, c] -= entry * own[c]
         for c in range(count):
