@@ -15,6 +15,7 @@ import flawmap
 from flawmap import _jit, lowrank
 from flawmap.batch import scan
 from flawmap.io.video import write_video
+from flawmap.synthetic import Surface
 from tests.conftest import records, save
 
 
@@ -110,3 +111,9 @@ if __name__ == "__main__":
 def test_in_a_child_process(tmp_path, start):
     Path(tmp_path / "run.py").write_text(PROCESSES)
     assert subprocess.check_output([sys.executable, tmp_path / "run.py", start], text=True).strip() == "True"
+
+
+def test_a_frame_longer_than_a_jpeg_can_be(cli, tmp_path):
+    path = save(tmp_path / "long.bmp", Surface(70_000, 64, vignette=0).pit((30, 69_000), 5, -50).pixels())
+    assert cli("scan", path, "--out", tmp_path / "out")[0] == 0
+    assert records(tmp_path / "out")[0]["defects"][0]["box"][1] == 69_000

@@ -36,7 +36,8 @@ _CELLS_AN_IMAGE = 400
 # An allowance is the peak that this share of good images stays under, so a few bad ones cannot move it.
 _USUAL = 0.8
 # Noise alone must not reach an allowance on a strip thousands of times the area of the good images.
-_LEAST_MARK_ALLOWANCE, _LEAST_NOVELTY_ALLOWANCE, _LEAST_OVER_MEDIAN = 0.85, 5.0, 1.6
+# For marks, then for novelty: the least allowance, and its least ratio to the median peak.
+_LEAST_ALLOWANCE, _LEAST_OVER_MEDIAN = (0.85, 5.0), np.array([1.2, 1.7])[:, None, None]
 _TRAIT_MARGIN = 1.45
 
 
@@ -226,7 +227,7 @@ def _allowances(peaks: Array) -> Array:
     # Where good images differ a lot, a high peak says little.
     usual = np.maximum(usual * np.clip(usual / np.maximum(median, 1), 1, 2) ** 1.5, _LEAST_OVER_MEDIAN * median)
     middle = usual[:, zones.MIDDLE, zones.MIDDLE]
-    return np.maximum(usual, np.maximum(middle, [_LEAST_MARK_ALLOWANCE, _LEAST_NOVELTY_ALLOWANCE])[:, None, None])
+    return np.maximum(usual, np.maximum(middle, _LEAST_ALLOWANCE)[:, None, None])
 
 
 def _threshold(scores: Array, rate: float) -> tuple[float, float]:

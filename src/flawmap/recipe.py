@@ -2,6 +2,8 @@
 
 import os
 import tomllib
+from collections.abc import Iterable
+from numbers import Integral
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -146,9 +148,11 @@ class Recipe(Settings):
     def _box_or_path(cls, roi: object) -> object:
         if roi is None or isinstance(roi, str | os.PathLike):
             return roi and str(Path(roi).absolute())
-        match roi:
-            case [int(x0), int(y0), int(x1), int(y1)] if 0 <= x0 < x1 and 0 <= y0 < y1:
-                return (x0, y0, x1, y1)
+        match list(roi) if isinstance(roi, Iterable) else roi:
+            case [Integral(), Integral(), Integral(), Integral()] as box:
+                x0, y0, x1, y1 = map(int, box)
+                if 0 <= x0 < x1 and 0 <= y0 < y1:
+                    return (x0, y0, x1, y1)
         raise ValueError("give a mask's path, or a box x0, y0, x1, y1 with 0 <= x0 < x1 and 0 <= y0 < y1")
 
     @model_validator(mode="after")

@@ -106,7 +106,7 @@ class Result:
         status: `ok`, or why the image was not inspected.
         inspected: True where the image was inspected.
         image: The input's pixels.
-        stages: The method's intermediate pictures and curves, by name.
+        stages: The method's intermediate pictures and curves, by name. They cover the box around `inspected`.
     """
 
     mask: Array = field(repr=False)

@@ -104,7 +104,7 @@ def describe(
 def region_contrasts(regions: Regions, picture: Picture, background: Array | None) -> Array:
     if background is None:
         sound = picture.valid & ~regions.mask
-        levels = np.full(regions.count, picture.grey.mean(where=sound) if sound.any() else picture.grey.mean())
+        levels = np.full(regions.count, (picture.grey[sound] if sound.any() else picture.grey).mean())
     else:
         levels = regions.means(background, CELL)
     return (regions.means(picture.grey) - levels) / np.maximum(np.abs(levels), 1 / 255)

@@ -7,6 +7,8 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+import cv2
+
 from flawmap._files import write_whole
 from flawmap.batch.executors import Workers
 from flawmap.errors import ImageError
@@ -19,6 +21,7 @@ from flawmap.results import OK, Result
 from flawmap.segmentation import segment
 
 SMALL_SIDE = 320
+_LONGEST_JPEG = 65_500
 
 
 class Job(NamedTuple):
@@ -57,15 +60,20 @@ def unread(job: Job, cause: str) -> Record:
 def inspect(job: Job, recipe: Recipe, folder: Path) -> Record:
     """Inspect one image and write its pictures. A bad input gives a record, never an error."""
     try:
-        result = segment(read_image(job.path, job.page), recipe=recipe)
+        return _record(job, segment(read_image(job.path, job.page), recipe=recipe), recipe, folder)
     except ImageError as error:
         return unread(job, error.cause)
     except MemoryError:
         return unread(job, "out of memory")
+    except cv2.error as error:
+        return unread(job, f"cannot be processed: {error.err}")
+
+
+def _record(job: Job, result: Result, recipe: Recipe, folder: Path) -> Record:
     mask, picture = f"masks/{job.slug}.png", f"overlays/{job.slug}.jpg"
     _store_page_pictures(result, recipe, folder / "pictures" / job.slug)
     write_whole(folder / mask, encode_image(result.mask, ".png"))
-    write_whole(folder / picture, encode_image(result.overlay(), ".jpg"))
+    write_whole(folder / picture, encode_image(thumbnail(result.overlay(), _LONGEST_JPEG), ".jpg"))
     return Record(
         source=str(job.path),
         page=job.page,

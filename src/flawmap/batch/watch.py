@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -27,6 +28,7 @@ class Watcher:
     alert: Callable[[str], None]
     done: set[Path] = field(default_factory=set)
     _changes: dict[Path, tuple[tuple[int, int], float]] = field(default_factory=dict)
+    _begun: dict[Path, int] = field(default_factory=dict)
     _last_news: float = field(default_factory=time.monotonic)
     _silent: bool = False
 
@@ -69,7 +71,7 @@ class Watcher:
         """A coil's frames, until it has an end marker or a later folder has begun."""
         while True:
             # Looked at first, so that no frame can slip in between the last look and the end.
-            closed = _has_end_marker(folder) or coil_folders(folder.parent)[-1:] != [folder]
+            closed = _has_end_marker(folder) or self.coil_folders(folder.parent)[-1:] != [folder]
             ready, waiting = self.poll([folder], in_order=True)
             yield from ready
             if closed and not waiting:
@@ -77,6 +79,16 @@ class Watcher:
                 return
             if not ready:
                 self.rest()
+
+    def coil_folders(self, root: Path) -> list[Path]:
+        """The subfolders that hold files, in the order in which they began: coil ids need not sort."""
+        folders = [path for path in root.iterdir() if path.is_dir()] if root.is_dir() else []
+        # Each is looked into only until it has begun, so that a night's finished coils cost nothing.
+        for folder in folders:
+            if folder not in self._begun and not (folder / RUN_FILE).exists():
+                with suppress(OSError, ValueError):
+                    self._begun[folder] = min(path.stat().st_mtime_ns for path in folder.iterdir())
+        return sorted(self._begun.keys() & folders, key=lambda folder: (self._begun[folder], natural_key(folder.name)))
 
     def _unchanged_for(self, path: Path) -> float:
         try:
@@ -101,15 +113,4 @@ def _decodes(path: Path) -> bool:
 
 
 def _has_end_marker(folder: Path) -> bool:
-    return folder.is_dir() and any(name.casefold() in ("end", "end.txt") for name in (p.name for p in folder.iterdir()))
-
-
-def coil_folders(root: Path) -> list[Path]:
-    """The subfolders that hold files, in the order in which they began: coil ids need not sort."""
-    begun = []
-    for folder in root.iterdir() if root.is_dir() else ():
-        if folder.is_dir() and not (folder / RUN_FILE).exists():
-            files = sorted((path for path in folder.iterdir() if path.is_file()), key=lambda p: natural_key(p.name))
-            if files:
-                begun.append((files[0].stat().st_mtime_ns, natural_key(folder.name), folder))
-    return [folder for *_, folder in sorted(begun)]
+    return any((folder / name).exists() for name in ("END", "END.txt", "end", "end.txt"))

@@ -3,7 +3,7 @@
 import gc
 import signal
 import sys
-from concurrent.futures import BrokenExecutor
+from concurrent.futures import BrokenExecutor, CancelledError
 from typing import Annotated
 
 import typer
@@ -14,6 +14,7 @@ from flawmap.cli.console import say
 from flawmap.errors import FlawmapError
 
 _INTERRUPTED = 130  # What Typer returns on Ctrl-C.
+_CARRY_ON = "Stored results are valid, and scan and coil carry on with --resume"
 
 app = typer.Typer(
     add_completion=False,
@@ -58,7 +59,7 @@ def run(arguments: list[str]) -> int:
         status = app(arguments, prog_name="flawmap", standalone_mode=False) or 0
         if status != _INTERRUPTED:
             return status
-        problem = "stopped; the results so far are valid, and --resume carries on"
+        problem = f"stopped. {_CARRY_ON}"
     except typer.TyperException as error:
         problem, status = error.format_message(), 2
     except FlawmapError as error:
@@ -67,11 +68,8 @@ def run(arguments: list[str]) -> int:
         problem, status = f"{error.filename}: {error.strerror}" if error.filename else str(error), 1
     except MemoryError:
         problem, status = "out of memory", 1
-    except BrokenExecutor:
-        problem, status = (
-            "a worker died, perhaps out of memory; the results so far are valid, and --resume carries on",
-            1,
-        )
+    except (BrokenExecutor, CancelledError):
+        problem, status = f"the workers were lost, perhaps for lack of memory. {_CARRY_ON}", 1
     say(f"flawmap: {problem}", error=True)
     return status
 

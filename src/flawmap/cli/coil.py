@@ -110,7 +110,6 @@ def _run(
 
 def _follow(root: Path, out: Path, recipe: "Recipe", pool: "Workers", side: "Side", watcher: "Watcher") -> NoReturn:
     from flawmap.batch.executors import quiet_opencv
-    from flawmap.batch.watch import coil_folders
     from flawmap.io.files import find_images
     from flawmap.io.records import CoilSummary, read_one
     from flawmap.io.run_folder import claim
@@ -119,7 +118,7 @@ def _follow(root: Path, out: Path, recipe: "Recipe", pool: "Workers", side: "Sid
     quiet_opencv()
     changed_at: dict[Path, int] = {}
     while True:
-        for folder in coil_folders(root):
+        for folder in watcher.coil_folders(root):
             if changed_at.get(folder) == (stamp := folder.stat().st_mtime_ns):
                 continue
             changed_at[folder] = stamp

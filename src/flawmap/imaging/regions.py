@@ -16,8 +16,9 @@ class Regions:
         count, self._labels = cv2.connectedComponents(self.mask.view(np.uint8), connectivity=8)
         self.count = count - 1
         self._pixels = np.flatnonzero(self.mask)
-        self._places = np.divmod(self._pixels, self.mask.shape[1])
-        self._owners = self._labels.ravel()[self._pixels].astype(np.intp) - 1
+        rows = self._pixels // self.mask.shape[1]
+        self._places = rows, self._pixels - rows * self.mask.shape[1]
+        self._owners = self._labels.take(self._pixels).astype(np.intp) - 1
         self.areas = np.bincount(self._owners, minlength=self.count)
 
     def means(self, values: Array, block: int = 1) -> Array:
@@ -59,6 +60,8 @@ class Regions:
         return {int(self._labels[points[0, 1], points[0, 0]]) - 1: points for points in outer}
 
     def _gather(self, values: Array, block: int) -> Array:
+        if values.shape == self.mask.shape and block == 1 and values.flags.c_contiguous:
+            return values.take(self._pixels)
         y, x = self._places
         return values[y, x] if block == 1 else values[y // block, x // block]
 

@@ -11,7 +11,7 @@ _BLOCK_VALUES = 28_000
 _FEWEST_ROWS = 24
 # Sums are taken in this many parts whatever the number of threads, so that the result does not depend on it.
 _PARTS = 8
-_WORTH_THREADS = 800_000
+_WORTH_THREADS = 3_000_000
 
 
 class Blocks:
