@@ -1,5 +1,6 @@
 """Run a function over many items, in order, on any Executor."""
 
+import gc
 import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -32,6 +33,7 @@ def _start_worker() -> None:
     # Ctrl-C reaches the whole process group, and the main process decides what happens.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     cv2.setNumThreads(1)
+    gc.set_threshold(200_000)
     quiet_opencv()
 
 

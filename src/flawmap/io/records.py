@@ -4,6 +4,7 @@ import csv
 import io
 import json
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal, TypeVar
 
@@ -20,7 +21,10 @@ class Stored(BaseModel):
     format_version: Literal[1] = 1
 
     def line(self) -> bytes:
-        # The standard library's writer, since it can escape a file name that is not valid Unicode.
+        with suppress(ValueError):
+            if (text := self.model_dump_json()).isascii():
+                return text.encode() + b"\n"
+        # The standard library's writer is slower, but escapes any name, even one that is not valid Unicode.
         return json.dumps(self.model_dump(), separators=(",", ":")).encode() + b"\n"
 
 

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, Self
 from urllib.parse import quote
@@ -109,7 +109,7 @@ def _scan_data(run: StoredRun) -> dict[str, Any]:
             images.append(
                 [r.name, r.verdict, r.reason, score, r.threshold, r.width, r.height, stem, small, r.inspected_share]
             )
-            yield [[*_measures(d), [value for point in d.outline for value in point]] for d in r.defects]
+            yield [[*_measures(d), list(chain.from_iterable(d.outline))] for d in r.defects]
 
     _write_shards(run.folder, details(), _IMAGES_A_SHARD)
     unit = "mm" if run.recipe.pixel_size else "px"
