@@ -1,4 +1,4 @@
-"""Keep BLAS to one thread while flawmap runs its own. On small blocks, BLAS's threads only get in the way."""
+"""Keep BLAS to one thread while flawmap works. On small blocks, BLAS's threads only get in the way."""
 
 import os
 import threading
@@ -25,8 +25,8 @@ def _blas() -> Any:
 
 
 @contextmanager
-def one_blas_thread() -> Iterator[int]:
-    """Gives the number of threads that BLAS was allowed. The last of several users restores it.
+def one_blas_thread() -> Iterator[None]:
+    """The last of several users restores the number of threads that BLAS had.
 
     threadpoolctl heeds only the first living thread that used it, so enter this in the caller's own
     thread rather than in a pool's. A restoring that it ignores is tried again at the next exit.
@@ -35,11 +35,11 @@ def one_blas_thread() -> Iterator[int]:
     with _lock:
         libraries = _blas().lib_controllers
         _before[:] = _before or [library.num_threads for library in libraries]
-        _users, allowed = _users + 1, min(_before, default=1)
+        _users += 1
         for library in libraries:
             library.set_num_threads(1)
     try:
-        yield allowed
+        yield
     finally:
         with _lock:
             _users -= 1

@@ -175,7 +175,7 @@ def test_any_small_matrix_adds_up(rows, columns, density, name):
 
 
 def test_threads_change_nothing():
-    matrix = planted(30_000, 100, 2, 0.03)[1]
+    matrix = planted(9000, 100, 2, 0.03)[1]
     with threadpool_limits(1):
         alone = lowrank.rpca(matrix)
     np.testing.assert_allclose(lowrank.rpca(matrix).low_rank, alone.low_rank, atol=1e-9)

@@ -43,8 +43,7 @@ def _solve(problem: Problem, rank: int | None, step: Callable[[Array, Array], Lo
     full = min(problem.shape)
     limit = min(int(rank or _FIRST_RANK), full)
     while True:
-        first = step(*leading_values(problem.tamed(), limit))
-        parts = problem.run(lambda _: first, loss, rho=1.2)  # noqa: B023 (it is called within the turn)
+        parts = problem.run(step(*leading_values(problem.tamed(), limit)), loss, rho=1.2)
         if rank or limit == full or parts.rank < limit or not parts.converged:
             return parts
         limit = min(3 * limit, full)

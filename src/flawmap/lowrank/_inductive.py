@@ -7,8 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from flawmap._arrays import Array
-from flawmap.lowrank._blocks import Blocks
-from flawmap.lowrank._problem import LowRankStep, Options, Problem
+from flawmap.lowrank._problem import Options, Problem
 from flawmap.lowrank._result import InductiveDecomposition
 from flawmap.lowrank._sparse import Loss
 from flawmap.lowrank._spectral import rpca
@@ -40,18 +39,14 @@ def inductive_rpca(matrix: ArrayLike, **options: Unpack[Options]) -> InductiveDe
     bulk = max(float(np.median(values)), 0.02 * top)
     lam = problem.setting("lam", 0.25 * top / bulk / math.sqrt(max(problem.shape)), above=0) / top
     q = Factors(basis[:, :0], basis[:0])
+    shrinker, eta = Shrinker(len(values)), 1.01 * top**2
 
-    def start(blocks: Blocks) -> LowRankStep:
-        shrinker, eta = Shrinker(len(values), blocks), 1.01 * top**2
+    def step(target: Array, mu: float) -> Factors:
+        nonlocal q
+        # One proximal gradient step on Q. The coordinates' rows are orthogonal, so their Gram is diagonal.
+        moved = target @ (coordinates.T / eta) + q.left @ (q.right * (1 - values**2 / eta))
+        q = shrinker(moved, lambda own: L1().prox(own, 1 / (mu * eta)))
+        return Factors(q.left, q.right @ coordinates)
 
-        def step(target: Array, mu: float) -> Factors:
-            nonlocal q
-            # One proximal gradient step on Q. The coordinates' rows are orthogonal, so their Gram is diagonal.
-            moved = target @ (coordinates.T / eta) + q.left @ (q.right * (1 - values**2 / eta))
-            q = shrinker(moved, lambda own: L1().prox(own, 1 / (mu * eta)))
-            return Factors(q.left, q.right @ coordinates)
-
-        return step
-
-    parts = problem.run(start, Loss(lam), rho=1.12, mu=1.25 / top**2)
+    parts = problem.run(step, Loss(lam), rho=1.12, mu=1.25 / top**2)
     return InductiveDecomposition(**vars(parts), projection_factors=(q.left, q.right @ basis.T))

@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from flawmap._arrays import Array
+from flawmap._threads import one_blas_thread
 from flawmap.errors import FlawmapError, SettingError
 from flawmap.lowrank._alm import Callback, Schedule, solve, warn
-from flawmap.lowrank._blocks import Blocks, blocks_for
 from flawmap.lowrank._checks import real_matrix, require
 from flawmap.lowrank._result import Decomposition
 from flawmap.lowrank._sparse import Loss, Remainder
@@ -46,6 +46,7 @@ LowRankStep = Callable[[Array, float], Factors]
 class Problem:
     """A private copy of the input: tall, scaled to about 1, and with zeros for missing entries."""
 
+    @one_blas_thread()
     def __init__(self, matrix: ArrayLike, options: Options, *, may_turn: bool = True) -> None:
         if unknown := set(options) - set(Options.__annotations__):
             raise SettingError(f"this solver has no setting '{min(unknown)}'")
@@ -104,10 +105,8 @@ class Problem:
         require(name, value, **bounds)  # type: ignore[arg-type]
         return value  # type: ignore[return-value]
 
-    def run(
-        self, start: Callable[[Blocks], LowRankStep], loss: Loss, rho: float, mu: float | None = None
-    ) -> Decomposition:
-        """Alternate the low-rank step that `start` makes with the loss's sparse step."""
+    def run(self, step: LowRankStep, loss: Loss, rho: float, mu: float | None = None) -> Decomposition:
+        """Alternate the low-rank step with the loss's sparse step."""
         mu = mu or 1.25 / (self.spectral_norm or 1)
         # A penalty that grows too fast freezes a wrong split. Missing entries and small matrices are the most
         # prone to that, and for small ones more rounds cost little.
@@ -115,13 +114,13 @@ class Problem:
         rho = 1 + max((rho - 1) * pace, 0.08)
         rounds = int(self.setting("max_iterations", 1000, at_least=1))
         schedule = Schedule(mu, self.setting("rho", rho, at_least=1), 1e12 * mu, self.tolerance, rounds)
-        with blocks_for(self.data.size) as blocks:
+        with one_blas_thread():
             # Singular values up to about this size are the noise's own.
             noise_edge = self.noise * sum(math.sqrt(side * self.known_share) for side in self.shape)
             remainder = Remainder(
-                self.data, self._first_target(), self.missing, loss, noise_edge, blocks, columns_in_rows=self.turned
+                self.data, self._first_target(), self.missing, loss, noise_edge, columns_in_rows=self.turned
             )
-            model = _Alternation(start(blocks), remainder, self.norm or 1)
+            model = _Alternation(step, remainder, self.norm or 1)
             residuals, converged = solve(model, schedule, self.options.get("callback"))
             remainder.use_full_precision()
             u, s, vt = model.factors.svd(least=self.tolerance * self.norm / 2)

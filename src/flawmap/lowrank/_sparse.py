@@ -7,7 +7,7 @@ import numpy as np
 
 from flawmap._arrays import Array
 from flawmap._jit import kernel
-from flawmap.lowrank._blocks import Blocks
+from flawmap.lowrank._blocks import row_blocks
 from flawmap.lowrank._svd import Factors
 from flawmap.lowrank.penalties import L21, Concave
 
@@ -35,11 +35,10 @@ class Remainder:
         missing: Array | None,
         loss: Loss,
         noise_edge: float,
-        blocks: Blocks,
         *,
         columns_in_rows: bool,
     ) -> None:
-        self._exact, self._missing, self._loss, self._blocks = data, missing, loss, blocks
+        self._exact, self._missing, self._loss = data, missing, loss
         self._noise_edge, self._columns_in_rows = noise_edge, columns_in_rows
         self._data = data.astype(start.dtype, copy=False)
         self.multiplier = np.zeros_like(start)
@@ -68,7 +67,7 @@ class Remainder:
             fitted = (low_rank.left[rows] @ low_rank.right).astype(data.dtype, copy=False)
             return _entrywise(data[rows], fitted, own, damping, rescale, self.multiplier[rows], self.target[rows])
 
-        return math.sqrt(self._blocks.total(data.shape, block))
+        return math.sqrt(sum(map(block, row_blocks(data.shape))))
 
     def _update_columns(self, low_rank: Factors, mu: float, damping: float, rescale: float) -> float:
         fitted = np.matmul(*low_rank, out=self.target)
@@ -91,14 +90,11 @@ class Remainder:
     def finish(self, noise_bound: float, rounding: float) -> Array:
         """S, written over the target. Missing entries, noise and rounding errors are exact zeros in it."""
 
-        def block(rows: slice) -> int:
+        for rows in row_blocks(self._data.shape):
             sparse = self._sparse(rows)
             small = max(rounding, 0 if self._loss.by_columns else noise_bound)
             sparse *= np.abs(sparse) > small + 4 * np.finfo(sparse.dtype).eps * np.abs(self._data[rows])
             self.target[rows] = sparse if self._missing is None else sparse * ~self._missing[rows]
-            return 0
-
-        self._blocks.total(self._data.shape, block)
         if self._loss.by_columns and noise_bound:
             columns = self.target.T if self._columns_in_rows else self.target
             columns *= np.linalg.norm(columns, axis=0) > noise_bound / 2 * math.sqrt(len(columns))

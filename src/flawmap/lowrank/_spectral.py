@@ -9,7 +9,6 @@ from numpy.typing import ArrayLike
 
 from flawmap._arrays import Array
 from flawmap.errors import SettingError
-from flawmap.lowrank._blocks import Blocks
 from flawmap.lowrank._checks import require
 from flawmap.lowrank._problem import LowRankStep, Options, Problem
 from flawmap.lowrank._result import Decomposition
@@ -122,15 +121,12 @@ def _by_columns(loss: str) -> bool:
     return loss == "l21"
 
 
-def _shrinking(problem: Problem, penalty: Callable[[Array, int], Penalty]) -> Callable[[Blocks], LowRankStep]:
+def _shrinking(problem: Problem, penalty: Callable[[Array, int], Penalty]) -> LowRankStep:
     """`penalty` is given the last round's singular values, and the number that it is to shrink."""
 
-    def start(blocks: Blocks) -> LowRankStep:
-        shrinker = Shrinker(problem.data.shape[1], blocks)
+    shrinker = Shrinker(problem.data.shape[1])
 
-        def step(target: Array, mu: float) -> Factors:
-            return shrinker(target, lambda values: penalty(shrinker.values, len(values)).prox(values, 1 / mu))
+    def step(target: Array, mu: float) -> Factors:
+        return shrinker(target, lambda values: penalty(shrinker.values, len(values)).prox(values, 1 / mu))
 
-        return step
-
-    return start
+    return step

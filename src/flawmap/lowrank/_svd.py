@@ -1,12 +1,13 @@
 """Shrink singular values without a full SVD."""
 
 from collections.abc import Callable
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 
 from flawmap._arrays import Array
-from flawmap.lowrank._blocks import Blocks
+from flawmap.lowrank._blocks import row_blocks
 
 _SPARE = 6
 
@@ -54,8 +55,7 @@ class Shrinker:
     vectors and a few spare ones. Otherwise it takes every eigenvector of the Gram matrix.
     """
 
-    def __init__(self, columns: int, blocks: Blocks) -> None:
-        self._blocks = blocks
+    def __init__(self, columns: int) -> None:
         self._random = np.random.default_rng(0)
         self._basis = np.zeros((columns, 0))
         self._size = 2 * _SPARE
@@ -96,7 +96,7 @@ class Shrinker:
         def both_ways(rows: slice) -> Array:
             return np.matmul(matrix[rows], basis, out=product[rows]).T @ matrix[rows]
 
-        back = self._blocks.total(matrix.shape, both_ways)
+        back = reduce(np.add, map(both_ways, row_blocks(matrix.shape)))
         whitening, _ = _whitening(gram(product))
         vectors, values, turn = np.linalg.svd(back.T @ whitening, full_matrices=False)
         return product, whitening @ turn.T, values, vectors
