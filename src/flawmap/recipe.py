@@ -143,7 +143,7 @@ class Recipe(Settings):
     calibration: Calibration | None = None
     normal: Normal | None = Field(None, repr=False)
 
-    @field_validator("roi", mode="plain")
+    @field_validator("roi", mode="before")
     @classmethod
     def _box_or_path(cls, roi: object) -> object:
         if roi is None or isinstance(roi, str | os.PathLike):
