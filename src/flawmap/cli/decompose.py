@@ -89,8 +89,6 @@ def decompose(
     write_whole(out / "summary.json", json.dumps(summary, indent=2).encode())
     for note in notes:
         say(str(note.message), error=True)
-    say(
-        f"Rank {parts.rank} after {parts.iterations} rounds; the sparse part has {summary['sparse_share']:.1%} of entries"
-    )
+    say(f"Rank {parts.rank}, {parts.iterations} rounds, {summary['sparse_share']:.1%} of entries in the sparse part")
     say(f"Results: {out}")
     return 0 if parts.converged else 1
