@@ -102,6 +102,10 @@ class CoilSummary(Stored):
     repeats: tuple[Repeat, ...] = ()
     edges: tuple[tuple[int, int, int], ...] = ()
 
+    @property
+    def rows_not_inspected(self) -> int:
+        return sum(gap.stop - gap.start for gap in self.not_inspected)
+
 
 def read_lines(path: Path, kind: type[Line]) -> Iterator[Line]:
     """The whole lines of a stored file. A last line that a kill cut short is not one."""

@@ -20,6 +20,7 @@ from flawmap.segmentation import region_contrasts
 
 # Rows from the first to the one after the last, and why they were not inspected.
 Gap = tuple[int, int, str]
+_UNUSABLE = "black, saturated or empty rows"
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +62,7 @@ def inspect_band(pixels: Array, first: int, start: int, stop: int, recipe: Recip
         lost |= ~finite_pixels(pixels).any(axis=1)
     roi = ~lost[:, None] & valid if lost.any() or not valid.all() else None
     if lost.all():
-        return skipped_band(start, stop, "black, saturated or empty rows")
+        return skipped_band(start, stop, _UNUSABLE)
     try:
         part = frame(pixels, recipe.model_copy(update={"roi": None}), roi, endless=True)
     except NotInspectableError as error:
@@ -77,7 +78,7 @@ def inspect_band(pixels: Array, first: int, start: int, stop: int, recipe: Recip
     seen = np.zeros(len(pixels), bool)
     seen[part.window[0]] = part.picture.valid.any(axis=1)
     changes = np.flatnonzero(np.diff(~seen[core], prepend=False, append=False)).reshape(-1, 2) + start
-    gaps = [(begin, end, "black, saturated or empty rows") for begin, end in changes.tolist()]
+    gaps = [(begin, end, _UNUSABLE) for begin, end in changes.tolist()]
     return Band(start, stop, pieces, gaps, edges[core], found.top)
 
 

@@ -28,7 +28,7 @@ def judge(coil: CoilSummary, defects: Iterable[Defect], recipe: Recipe) -> CoilS
     reasons = [reason, *(_repeat_text(repeat, recipe) for repeat in repeats[:3])]
     if repeats and verdict == "pass":
         verdict = "hold"
-    lost = sum(gap.stop - gap.start for gap in coil.not_inspected)
+    lost = coil.rows_not_inspected
     if coil.not_inspected or not coil.complete or not coil.rows:
         verdict = "not_inspected" if verdict == "pass" else verdict
         reasons.append(f"{length_text(lost, recipe)} not inspected" if coil.complete else "the run was stopped early")

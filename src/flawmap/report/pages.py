@@ -74,7 +74,7 @@ def write_overview(folders: Iterable[Path], path: Path, changes: Recipe | None =
         if run.info.kind != "coil":
             raise SettingError(f"{folder} is not one coil's results, so it cannot be part of a shift overview")
         coil, link = run.coil(), Path(os.path.relpath(folder / "report.html", path.parent)).as_posix()
-        lost = sum(gap.stop - gap.start for gap in coil.not_inspected)
+        lost = coil.rows_not_inspected
         lengths = {"length": length_text(coil.rows, run.recipe), "lost": lost and length_text(lost, run.recipe)}
         rows.append({"coil": coil, "started": run.info.started, "link": quote(os.fsencode(link)), **lengths})
     rows.sort(key=lambda row: (WORST_FIRST.index(row["coil"].verdict), -row["coil"].score))
@@ -140,7 +140,7 @@ def _coil_values(run: StoredRun) -> dict[str, Any]:
         "unit": "mm" if scale else "px",
     }
     levels = ("within the rules", "hold", "reject") if rules else ("slight", "clear", "severe")
-    lost = sum(gap.stop - gap.start for gap in coil.not_inspected)
+    lost = coil.rows_not_inspected
     return {
         "coil": coil,
         "data": data,
