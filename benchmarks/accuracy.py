@@ -12,11 +12,11 @@ import numpy as np
 
 import flawmap
 from benchmarks.timing import DATA, crops, race, table, threads
+from flawmap.detectors.marks import background, detector, evidence, outlines
+from flawmap.detectors.papers import dlmd
 from flawmap.evaluation.datasets import find_samples
-from flawmap.imaging import background, marks, outlines
 from flawmap.imaging.filters import distance_from_median, enlarge
 from flawmap.io.images import read_image, read_mask
-from flawmap.methods import default, dlmd
 
 SETS = ("steel", "steel-crops", "kolektor", "magnetic-tile", "severstal", "leather", "wood", "tile")
 METRICS = ("auc", "f1", "mae", "images_found", "false_alarm_rate", "image_auc")
@@ -83,15 +83,15 @@ def ablation():
         "the whole method": nullcontext(),
         "a flat background": patch.object(background, "spline_fit", FlatFit),
         "no reweighting of the fit": patch.object(background, "_trust", lambda excess, _: np.ones_like(excess)),
-        "no lines": patch.object(marks, "_lines", lambda _, residual, __: (0 * residual, 0 * residual)),
-        "no spots": patch.object(marks, "_SURE_SPOT", 1e9),
+        "no lines": patch.object(evidence, "_lines", lambda _, residual, __: (0 * residual, 0 * residual)),
+        "no spots": patch.object(evidence, "_SURE_SPOT", 1e9),
         "no texture model": patch.multiple(
-            default,
+            detector,
             texture_features=lambda pyramid, _: pyramid.cells[None],
             oddness=lambda features, _: np.ones(features.shape[1:], np.float32),
         ),
         "no test of sharpness": patch.object(outlines, "_SHARP", 1e-9),
-        "DLMD's map added as a prior": patch.object(default, "analyse", with_dlmd_prior(default.analyse)),
+        "DLMD's map added as a prior": patch.object(detector, "analyse", with_dlmd_prior(detector.analyse)),
     }
     wanted = {"steel": ("auc", "f1"), "steel-crops": ("image_auc",), "kolektor": ("f1", "image_auc"), "tile": ("auc",)}
     rows, images, pits = [], crops(12), flawmap.synthetic.samples()["pits"].pixels()

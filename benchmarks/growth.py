@@ -18,7 +18,7 @@ import psutil
 import flawmap
 from benchmarks.timing import seconds, table
 from flawmap import lowrank
-from flawmap.recipe import MethodName
+from flawmap.records.recipe import MethodName
 from flawmap.report import write_report
 from flawmap.synthetic import Surface
 from tests.lowrank.planted import planted

@@ -5,7 +5,7 @@ from typing import get_args
 
 import flawmap
 from benchmarks.timing import crops, race, table, threads
-from flawmap.recipe import MethodName
+from flawmap.records.recipe import MethodName
 from flawmap.synthetic import Surface
 from tests import plain_dlmd
 

@@ -11,8 +11,9 @@ if TYPE_CHECKING:
     from flawmap.calibration import calibrate
     from flawmap.evaluation import evaluate
     from flawmap.line import LineScan
-    from flawmap.recipe import Recipe
-    from flawmap.results import Defect, Result
+    from flawmap.records.defect import Defect
+    from flawmap.records.recipe import Recipe
+    from flawmap.records.result import Result
     from flawmap.segmentation import segment
 
 __all__ = [
@@ -32,10 +33,10 @@ __all__ = [
 
 # Loaded on first use, so that `flawmap --help` does not wait for NumPy and numba.
 _HOMES = {
-    "Defect": "results",
+    "Defect": "records.defect",
     "LineScan": "line",
-    "Recipe": "recipe",
-    "Result": "results",
+    "Recipe": "records.recipe",
+    "Result": "records.result",
     "calibrate": "calibration",
     "evaluate": "evaluation",
     "segment": "segmentation",

@@ -15,20 +15,21 @@ from flawmap._arrays import Array
 from flawmap._threads import one_blas_thread
 from flawmap.batch.executors import Workers
 from flawmap.batch.scan import Job, plan
+from flawmap.detectors.marks import detector as default
+from flawmap.detectors.marks import zones
+from flawmap.detectors.marks.background import fit_background
+from flawmap.detectors.marks.ordinary import Ordinary, distance_map, fit_ordinary
+from flawmap.detectors.marks.pyramid import Pyramid
+from flawmap.detectors.marks.texture import texture_features
 from flawmap.errors import ImageError, SettingError
 from flawmap.framing import Frame, NotInspectableError, Source, frame, load
-from flawmap.imaging import zones
-from flawmap.imaging.background import fit_background
 from flawmap.imaging.columns import column_profile, fixed_pattern
-from flawmap.imaging.ordinary import Ordinary, fit_ordinary
-from flawmap.imaging.pyramid import CELL, Pyramid
-from flawmap.imaging.texture import texture_features
-from flawmap.imaging.tiles import tiles
+from flawmap.imaging.filters import blur
+from flawmap.imaging.tiles import CELL, Tile, tiles
 from flawmap.imaging.usability import traits
 from flawmap.io.files import find_images
 from flawmap.io.images import read_image
-from flawmap.methods import default
-from flawmap.recipe import Calibration, Normal, Recipe, RecipeLike, resolve
+from flawmap.records.recipe import Calibration, Normal, Recipe, RecipeLike, resolve
 
 FEWEST_IMAGES = 5
 _FOLDS = 5
@@ -167,8 +168,8 @@ def _survey(source: Job | Array, recipe: Recipe) -> _Survey | str:
         return str(error)
     picture, samples, peaks = part.picture, [], []
     for tile in tiles(picture.grey.shape):
-        places = default.tile_zones(tile, picture.grey.shape)
-        analysis = default.analyse(picture.crop(tile.seen), recipe, places)
+        places = tile_zones(tile, picture.grey.shape)
+        analysis = default.analyse(picture.crop(tile.seen), recipe)
         samples.append(analysis.features.reshape(len(analysis.features), -1)[:, analysis.pyramid.places(CELL)])
         cells = cv2.dilate(analysis.scores, np.ones((CELL, CELL), np.uint8), anchor=(0, 0))[::CELL, ::CELL]
         peaks.append(zones.zone_maxima(cells, *places))
@@ -186,8 +187,8 @@ def _novelty_peaks(job: tuple[Job | Array, Ordinary], recipe: Recipe) -> Array:
     def each_tile() -> Iterator[Array]:
         for tile in tiles(picture.grey.shape):
             pyramid = Pyramid(picture.crop(tile.seen))
-            novelty = default.novelty(texture_features(pyramid, fit_background(pyramid)), job[1])
-            yield zones.zone_maxima(novelty, *default.tile_zones(tile, picture.grey.shape))
+            new = novelty(texture_features(pyramid, fit_background(pyramid)), job[1])
+            yield zones.zone_maxima(new, *tile_zones(tile, picture.grey.shape))
 
     return np.max(list(each_tile()), axis=0)
 
@@ -217,7 +218,7 @@ def _unlike_the_rest(surveys: dict[int, _Survey]) -> dict[int, str]:
 
 def _fit(surveys: Sequence[_Survey]) -> Ordinary:
     count = max(len(survey.features) for survey in surveys)
-    sample = np.hstack([default.as_many(survey.features, count) for survey in surveys])
+    sample = np.hstack([as_many(survey.features, count) for survey in surveys])
     return fit_ordinary(sample[:, :: sample.shape[1] // 100_000 + 1], 0.95)[0]
 
 
@@ -241,7 +242,7 @@ def _threshold(scores: Array, rate: float) -> tuple[float, float]:
             stacklevel=3,
         )
         rank, rate = 1, 1 / (len(scores) + 1)
-    return max(1.02 * float(np.sort(scores)[-rank]), default.THRESHOLD), rate
+    return max(1.02 * float(np.sort(scores)[-rank]), 1.0), rate
 
 
 def _normal(surveys: Sequence[_Survey], peaks: Array) -> Normal:
@@ -255,3 +256,17 @@ def _normal(surveys: Sequence[_Survey], peaks: Array) -> Normal:
 def _short(values: Any) -> Any:
     """Numbers to four figures, so that the recipe reads well."""
     return [_short(value) for value in values] if np.ndim(values) else float(f"{values:.4g}")
+
+
+def novelty(features: Array, model: Ordinary) -> Array:
+    """Each cell's distance from the good images' model."""
+    return blur(distance_map(model, as_many(features, len(model.centre))), 0.8)
+
+
+def as_many(features: Array, count: int) -> Array:
+    """Drop the colour features, or add them as zeros, to suit a model."""
+    return np.pad(features[:count], [(0, max(0, count - len(features)))] + [(0, 0)] * (features.ndim - 1))
+
+
+def tile_zones(tile: Tile, shape: tuple[int, ...]) -> tuple[Array, Array]:
+    return zones.zones_along(tile.seen[0], shape[0]), zones.zones_along(tile.seen[1], shape[1])

@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
+from flawmap import detectors
 from flawmap._arrays import Array, Window
 from flawmap.errors import ImageError, SettingError
 from flawmap.imaging.columns import without_pattern
@@ -16,7 +17,7 @@ from flawmap.imaging.picture import Picture, as_pixels, finite_pixels, make_pict
 from flawmap.imaging.product import BLOCK, GUARD, find_product
 from flawmap.imaging.usability import PARTLY_SATURATED, saturated_share, traits, why_unlike, why_unusable
 from flawmap.io.images import read_image, read_mask
-from flawmap.recipe import Recipe
+from flawmap.records.recipe import Recipe
 
 Source = str | os.PathLike[str] | ArrayLike
 
@@ -57,7 +58,7 @@ def frame(pixels: Array, recipe: Recipe, roi: Array | None = None, *, endless: b
     window = _bounds(valid)
     picture, share = make_picture(pixels[window], valid[window]), 1.0
     edges = np.tile([window[1].start, window[1].stop], (len(picture.grey), 1))
-    if recipe.method == "default" and (product := find_product(picture.grey, endless=endless)) is not None:
+    if detectors.for_recipe(recipe).absolute and (product := find_product(picture.grey, endless=endless)) is not None:
         widths = np.column_stack([product.argmax(axis=1), product[:, ::-1].argmax(axis=1)])
         edges += np.maximum(widths - GUARD * BLOCK, 0) * [1, -1]
         product &= picture.valid

@@ -5,8 +5,9 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from flawmap.recipe import Recipe, Rule
-from flawmap.results import Defect, Verdict
+from flawmap.records.defect import Defect
+from flawmap.records.recipe import Recipe, Rule
+from flawmap.records.result import Verdict
 
 WORST_FIRST: tuple[Verdict, ...] = ("reject", "hold", "not_inspected", "pass")
 

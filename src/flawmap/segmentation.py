@@ -6,16 +6,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from flawmap import methods
+from flawmap import detectors
 from flawmap._arrays import Array, Window
+from flawmap.detectors.detection import Detection
 from flawmap.framing import Frame, NotInspectableError, Source, frame, load, why_not_to_trust
 from flawmap.grading import grade
-from flawmap.imaging.picture import Picture
-from flawmap.imaging.pyramid import CELL
 from flawmap.imaging.regions import Regions
-from flawmap.methods.detection import Detection
-from flawmap.recipe import Recipe, RecipeLike, resolve
-from flawmap.results import OK, Defect, Result, Verdict, make_defect
+from flawmap.measuring import describe, region_contrasts
+from flawmap.records.defect import Defect
+from flawmap.records.recipe import Recipe, RecipeLike, resolve
+from flawmap.records.result import OK, Result, Verdict
 
 
 def segment(
@@ -53,7 +53,7 @@ def segment(
 
 
 def _inspect(pixels: Array, part: Frame, recipe: Recipe) -> Result:
-    found = methods.detect(part.picture, recipe)
+    found = detectors.for_recipe(recipe).detect(part.picture, recipe)
     mask, defects = _defects(found, part, recipe)
     # A mark that the settings rule out must not lift a passed image over the threshold.
     score = defects[0].score if defects else min(found.top, found.threshold)
@@ -78,42 +78,6 @@ def _defects(found: Detection, part: Frame, recipe: Recipe) -> tuple[Array, tupl
     contrasts = region_contrasts(regions, part.picture, found.background)
     corner = part.window[1].start, part.window[0].start
     return describe(regions, contrasts, regions.maxima(found.scores), corner, part.edges, recipe)
-
-
-def describe(
-    regions: Regions, contrasts: Array, scores: Array, corner: tuple[int, int], edges: Array, recipe: Recipe
-) -> tuple[Array, tuple[Defect, ...]]:
-    """The mask and the defects, worst first, of the wanted regions. `edges` has a pair for each of their rows."""
-    mask, centroids = regions.select(wanted(regions.areas, contrasts, recipe)), regions.centroids()
-    beside = edges[np.rint(centroids[:, 1]).astype(int)]
-    defects = [
-        make_defect(
-            outline + corner,
-            regions.areas[k],
-            centroids[k] + corner,
-            contrasts[k],
-            scores[k],
-            beside[k],
-            recipe.pixel_size,
-        )
-        for k, outline in regions.outlines(mask).items()
-    ]
-    return mask, tuple(sorted(defects, key=lambda defect: (-defect.score, defect.box)))
-
-
-def region_contrasts(regions: Regions, picture: Picture, background: Array | None) -> Array:
-    if background is None:
-        sound = picture.valid & ~regions.mask
-        levels = np.full(regions.count, (picture.grey[sound] if sound.any() else picture.grey).mean())
-    else:
-        levels = regions.means(background, CELL)
-    return (regions.means(picture.grey) - levels) / np.maximum(np.abs(levels), 1 / 255)
-
-
-def wanted(areas: Array, contrasts: Array, recipe: Recipe) -> Array:
-    """Which regions the recipe's smallest defect and polarity let through."""
-    right_sign = recipe.polarity == "both" or (contrasts < 0) == (recipe.polarity == "dark")
-    return (areas >= recipe.min_area) & right_sign
 
 
 def _placed(plane: Array, window: Window, shape: tuple[int, ...]) -> Array:

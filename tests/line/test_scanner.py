@@ -4,7 +4,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 import flawmap
 from flawmap.line.repeats import find_repeats
-from flawmap.recipe import Recipe
+from flawmap.records.recipe import Recipe
 from flawmap.synthetic import Surface
 
 

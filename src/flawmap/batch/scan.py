@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import cv2
 
+from flawmap import detectors
 from flawmap._files import write_whole
 from flawmap.batch.executors import Workers
 from flawmap.errors import ImageError
@@ -16,8 +17,8 @@ from flawmap.imaging.drawing import heat_picture, thumbnail, viewable
 from flawmap.io.images import count_pages, encode_image, read_image
 from flawmap.io.records import Record
 from flawmap.io.run_folder import RunWriter
-from flawmap.recipe import Recipe
-from flawmap.results import OK, Result
+from flawmap.records.recipe import Recipe
+from flawmap.records.result import OK, Result
 from flawmap.segmentation import segment
 
 SMALL_SIDE = 320
@@ -96,7 +97,8 @@ def _store_page_pictures(result: Result, recipe: Recipe, stem: Path) -> None:
     """A small view and heat map of every image; they are full size only where there is something to see."""
     view, flagged = viewable(result.image), bool(result.defects)
     pictures = {"view": thumbnail(view, 8192 if flagged else SMALL_SIDE)}
-    pictures["heat"] = heat_picture(thumbnail(result.score_map, 2048 if flagged else SMALL_SIDE), recipe.heat_scale)
+    brightest = detectors.for_recipe(recipe).heat_scale
+    pictures["heat"] = heat_picture(thumbnail(result.score_map, 2048 if flagged else SMALL_SIDE), brightest)
     if flagged and max(view.shape[:2]) > SMALL_SIDE:
         pictures["small"] = thumbnail(view, SMALL_SIDE)
     for name, picture in pictures.items():

@@ -26,7 +26,7 @@ def calibrate(
     from flawmap import calibration
     from flawmap.batch.executors import quiet_opencv, start_workers
     from flawmap.io.files import find_images
-    from flawmap.recipe import resolve
+    from flawmap.records.recipe import resolve
 
     quiet_opencv()
     base = resolve(recipe, min_area=min_area, polarity=polarity, roi=options.box_or_path(roi))

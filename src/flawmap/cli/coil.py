@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from flawmap.batch.scan import Job
     from flawmap.batch.watch import Watcher
     from flawmap.io.records import CoilSummary, Side
-    from flawmap.recipe import Recipe
+    from flawmap.records.recipe import Recipe
 
 
 def coil(

@@ -20,7 +20,7 @@ def report(
     from flawmap._files import write_whole
     from flawmap.grading import counted
     from flawmap.io.files import RUN_FILE
-    from flawmap.recipe import Recipe
+    from flawmap.records.recipe import Recipe
     from flawmap.report import write_overview, write_report
     from flawmap.report.coco import coco_json
     from flawmap.report.pages import coil_runs

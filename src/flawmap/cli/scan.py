@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from flawmap.batch.watch import Watcher
     from flawmap.io.records import Record
     from flawmap.io.run_folder import Mode
-    from flawmap.recipe import Recipe
+    from flawmap.records.recipe import Recipe
 
 
 def scan(
@@ -43,7 +43,7 @@ def scan(
     fail_on_defect: options.FailOnDefect = False,
 ) -> int:
     """Inspect images and folders; write a mask, an overlay and a record for each image."""
-    from flawmap.recipe import resolve
+    from flawmap.records.recipe import resolve
 
     chosen = resolve(
         recipe, method=method, threshold=threshold, min_area=min_area, polarity=polarity, roi=options.box_or_path(roi)
@@ -90,6 +90,7 @@ def run_scan(
     mode: "Mode",
     watcher: "Watcher | None" = None,
 ) -> Counter[str]:
+    from flawmap import detectors
     from flawmap.batch.executors import start_workers
     from flawmap.batch.scan import scan_files
     from flawmap.framing import check_roi
@@ -97,7 +98,7 @@ def run_scan(
     from flawmap.report import Refresher
 
     check_roi(recipe)
-    if recipe.method != "default":
+    if detectors.for_recipe(recipe).compiled:
         announce_compiling()
     images = list_inputs(paths, may_be_empty=bool(watcher))
     with (

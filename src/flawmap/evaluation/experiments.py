@@ -13,7 +13,7 @@ from flawmap.evaluation import plots
 from flawmap.evaluation.datasets import find_samples
 from flawmap.evaluation.run import evaluate, with_noise
 from flawmap.evaluation.summary import ALL, Evaluation
-from flawmap.recipe import Recipe
+from flawmap.records.recipe import Recipe
 from flawmap.segmentation import segment
 from flawmap.synthetic import Surface
 

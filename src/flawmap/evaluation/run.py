@@ -19,8 +19,8 @@ from flawmap.evaluation.datasets import Sample, find_samples, read_score_map
 from flawmap.evaluation.summary import ALL, COLUMNS, Estimate, Evaluation, summarise
 from flawmap.framing import load
 from flawmap.imaging.filters import enlarge, otsu
-from flawmap.recipe import Recipe, RecipeLike, resolve
-from flawmap.results import OK
+from flawmap.records.recipe import Recipe, RecipeLike, resolve
+from flawmap.records.result import OK
 from flawmap.segmentation import segment
 
 

@@ -48,6 +48,11 @@ def thumbnail(view: Array, side: int) -> Array:
     return at_most(view, side) if max(view.shape[:2]) > side else view
 
 
+def preview_png(view: Array) -> bytes:
+    """An RGB picture as a notebook shows it."""
+    return cv2.imencode(".png", thumbnail(view, 1200)[..., ::-1])[1].tobytes()
+
+
 def heat_picture(score_map: Array, top: float) -> Array:
     """Scores from 0 to `top` in viridis, which is safe for colour-blind readers. It is never stretched."""
     levels = cv2.convertScaleAbs(score_map, alpha=255 / top)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from flawmap._arrays import Window
 
+CELL = 8  # Pixels: the grid on which backgrounds and textures are described.
 CORE = 1024
 CONTEXT = 64
 
@@ -18,6 +19,12 @@ class Tile(NamedTuple):
     kept: Window
 
 
+def in_cells(window: Window) -> Window:
+    """The cells that cover a window of pixels."""
+    rows, columns = (slice(span.start // CELL, -(-span.stop // CELL)) for span in window)
+    return rows, columns
+
+
 def tiles(shape: tuple[int, ...]) -> Iterator[Tile]:
     """Equal tiles whose cores cover the frame once."""
     for rows, columns in product(_spans(shape[0]), _spans(shape[1])):
@@ -26,7 +33,7 @@ def tiles(shape: tuple[int, ...]) -> Iterator[Tile]:
 
 def _spans(size: int) -> Iterator[tuple[slice, slice, slice]]:
     count = max(1, -(-(size - 2 * CONTEXT) // CORE))
-    cuts = [size * n // count // 8 * 8 for n in range(count)] + [size]
+    cuts = [size * n // count // CELL * CELL for n in range(count)] + [size]
     for start, stop in pairwise(cuts):
         first = max(0, start - CONTEXT)
         yield slice(first, min(size, stop + CONTEXT)), slice(start, stop), slice(start - first, stop - first)

@@ -11,8 +11,9 @@ from typing import Literal, TypeVar
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from flawmap.errors import FlawmapError
-from flawmap.recipe import explain
-from flawmap.results import Defect, Verdict
+from flawmap.records.defect import Defect
+from flawmap.records.recipe import explain
+from flawmap.records.result import Verdict
 
 
 class Stored(BaseModel):

@@ -17,7 +17,7 @@ from flawmap._version import __version__
 from flawmap.errors import SettingError
 from flawmap.io.files import RUN_FILE, RUN_OUTPUTS
 from flawmap.io.records import DEFECT_COLUMNS, Record, Stored, csv_bytes, defect_rows, read_lines, read_one
-from flawmap.recipe import Recipe
+from flawmap.records.recipe import Recipe
 
 Mode = Literal["new", "overwrite", "resume"]
 _LOCK = "flawmap.lock"

@@ -5,18 +5,17 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from flawmap import detectors
 from flawmap._arrays import Array
-from flawmap._threads import one_blas_thread
+from flawmap.detectors.detection import Detection
 from flawmap.framing import Frame, NotInspectableError, check_roi, frame, why_not_to_trust
 from flawmap.imaging.drawing import crop_around
 from flawmap.imaging.picture import finite_pixels
-from flawmap.imaging.pyramid import CELL
 from flawmap.imaging.regions import Regions
+from flawmap.imaging.tiles import CELL
 from flawmap.imaging.usability import unusable_rows
-from flawmap.methods import default
-from flawmap.methods.detection import Detection
-from flawmap.recipe import Recipe
-from flawmap.segmentation import region_contrasts
+from flawmap.measuring import region_contrasts
+from flawmap.records.recipe import Recipe
 
 # Rows from the first to the one after the last, and why they were not inspected.
 Gap = tuple[int, int, str]
@@ -67,8 +66,7 @@ def inspect_band(pixels: Array, first: int, start: int, stop: int, recipe: Recip
         part = frame(pixels, recipe.model_copy(update={"roi": None}), roi, endless=True)
     except NotInspectableError as error:
         return skipped_band(start, stop, str(error))
-    with one_blas_thread():
-        found = default.detect(part.picture, recipe, endless=True)
+    found = detectors.for_recipe(recipe).detect(part.picture, recipe, endless=True)
     core = slice(start - first, stop - first)
     edges = np.zeros((len(pixels), 2), int)
     edges[part.window[0]] = part.edges
@@ -96,11 +94,14 @@ def _pieces(pixels: Array, first: int, core: slice, part: Frame, found: Detectio
     marked[: max(0, core.start - top)] = marked[max(0, core.stop - top) :] = False
     # Only the box that holds marks is labelled, from a whole cell so that the background lines up.
     x, y, width, height = cv2.boundingRect(marked.view(np.uint8))
-    if not width or found.background is None:
+    if not width:
         return []
     window = np.s_[y // CELL * CELL : y + height, x // CELL * CELL : x + width]
     regions = Regions(marked[window])
-    contrasts = region_contrasts(regions, part.picture.crop(window), found.background[y // CELL :, x // CELL :])
+    if found.background is None:
+        contrasts = region_contrasts(Regions(marked), part.picture, None)
+    else:
+        contrasts = region_contrasts(regions, part.picture.crop(window), found.background[y // CELL :, x // CELL :])
     scores, centroids = regions.maxima(found.scores[window]), regions.centroids()
     in_band = np.array([left + window[1].start, top + window[0].start])
     in_strip = in_band + np.array([0, first])

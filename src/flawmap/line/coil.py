@@ -22,7 +22,7 @@ from flawmap.line.joining import Found, Joiner
 from flawmap.line.scanner import add_gaps
 from flawmap.line.stream import BandStream
 from flawmap.line.summary import judge
-from flawmap.recipe import Recipe
+from flawmap.records.recipe import Recipe
 
 _EDGE_POINTS = 1000
 

@@ -11,15 +11,16 @@ import numpy as np
 from flawmap._arrays import Array
 from flawmap._files import write_whole
 from flawmap.batch.scan import Job, unread
+from flawmap.detectors.detection import threshold
 from flawmap.grading import grade
 from flawmap.imaging.regions import Regions
 from flawmap.io.images import encode_image
 from flawmap.io.records import Record
 from flawmap.line.bands import Band
-from flawmap.methods.default import threshold
-from flawmap.recipe import Recipe
-from flawmap.results import OK, Defect, Verdict
-from flawmap.segmentation import describe
+from flawmap.measuring import describe
+from flawmap.records.defect import Defect
+from flawmap.records.recipe import Recipe
+from flawmap.records.result import OK, Verdict
 
 # A number of more digits than this is a time, not a counter.
 _COUNTER = re.compile(r"(.*?)(?<![0-9])([0-9]{1,9})([^0-9]*)")

@@ -8,9 +8,9 @@ import numpy as np
 
 from flawmap._arrays import Array
 from flawmap.line.bands import Band, Piece
-from flawmap.recipe import Recipe
-from flawmap.results import Defect, make_defect
-from flawmap.segmentation import wanted
+from flawmap.measuring import make_defect, wanted
+from flawmap.records.defect import Defect
+from flawmap.records.recipe import Recipe
 
 # Two bands outline a defect separately, so their pieces may miss each other by a pixel or two.
 _SLACK = 3

@@ -7,7 +7,7 @@ from scipy.special import gammainc
 
 from flawmap._arrays import Array
 from flawmap.io.records import Repeat
-from flawmap.recipe import Recipe
+from flawmap.records.recipe import Recipe
 
 _LANE = 10  # Pixels either side of a lane's centre.
 _SHORTEST_PITCH = 40  # Rows.

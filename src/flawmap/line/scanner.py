@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from flawmap import detectors
 from flawmap.errors import SettingError
 from flawmap.framing import check_roi
 from flawmap.imaging.picture import as_pixels
@@ -15,13 +16,13 @@ from flawmap.imaging.tiles import CONTEXT
 from flawmap.line.bands import Band, Gap
 from flawmap.line.joining import Joiner
 from flawmap.line.stream import BAND, BandStream
-from flawmap.recipe import Recipe, RecipeLike, resolve
-from flawmap.results import Defect
+from flawmap.records.defect import Defect
+from flawmap.records.recipe import Recipe, RecipeLike, resolve
 
 
 def strip_recipe(recipe: RecipeLike, **settings: Any) -> Recipe:
     chosen = resolve(recipe, **settings)
-    if chosen.method != "default":
+    if not detectors.for_recipe(chosen).absolute:
         raise SettingError(f"a strip needs the default method: {chosen.method} marks something in every image")
     check_roi(chosen)
     return chosen

@@ -12,7 +12,7 @@ from flawmap._threads import one_blas_thread
 from flawmap.errors import ImageError
 from flawmap.imaging.tiles import CONTEXT, CORE
 from flawmap.line.bands import Band, inspect_band, skipped_band
-from flawmap.recipe import Recipe
+from flawmap.records.recipe import Recipe
 
 BAND = CORE
 # The last band may be a few rows high, so it is given more of what came before.

@@ -8,8 +8,8 @@ import numpy as np
 from flawmap.grading import Grader, counted
 from flawmap.io.records import CoilSummary, Repeat
 from flawmap.line.repeats import find_repeats
-from flawmap.recipe import Recipe
-from flawmap.results import Defect
+from flawmap.records.defect import Defect
+from flawmap.records.recipe import Recipe
 
 
 def length_text(rows: float, recipe: Recipe) -> str:

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from flawmap.io.records import Record
-from flawmap.results import Defect
+from flawmap.records.defect import Defect
 
 _CATEGORIES = {"dark": 1, "bright": 2}
 

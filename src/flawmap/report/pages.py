@@ -18,14 +18,15 @@ from urllib.parse import quote
 import jinja2
 import numpy as np
 
+from flawmap import detectors
 from flawmap._files import write_whole
 from flawmap.batch.scan import SMALL_SIDE
 from flawmap.errors import FlawmapError, SettingError
 from flawmap.grading import WORST_FIRST, meets
 from flawmap.line.summary import length_text
-from flawmap.recipe import Recipe
+from flawmap.records.defect import Defect
+from flawmap.records.recipe import Recipe
 from flawmap.report.regrade import StoredRun
-from flawmap.results import Defect
 
 _IMAGES_A_SHARD, _DEFECTS_A_SHARD = 100, 2000
 _OURS = b'<meta name="generator" content="flawmap'
@@ -113,7 +114,12 @@ def _scan_data(run: StoredRun) -> dict[str, Any]:
 
     _write_shards(run.folder, details(), _IMAGES_A_SHARD)
     unit = "mm" if run.recipe.pixel_size else "px"
-    return {"images": images, "shard": _IMAGES_A_SHARD, "unit": unit, "heat": run.recipe.heat_scale}
+    return {
+        "images": images,
+        "shard": _IMAGES_A_SHARD,
+        "unit": unit,
+        "heat": detectors.for_recipe(run.recipe).heat_scale,
+    }
 
 
 def _coil_values(run: StoredRun) -> dict[str, Any]:

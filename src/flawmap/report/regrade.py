@@ -6,17 +6,19 @@ from pathlib import Path
 
 import numpy as np
 
+from flawmap import detectors
 from flawmap._files import write_whole
+from flawmap.detectors.detection import threshold
 from flawmap.errors import SettingError
 from flawmap.grading import grade
 from flawmap.io.files import RUN_FILE
 from flawmap.io.records import CoilDefect, CoilSummary, Record, read_lines, read_one
 from flawmap.io.run_folder import RunInfo
 from flawmap.line.summary import judge
-from flawmap.methods.default import threshold
-from flawmap.recipe import Recipe
-from flawmap.results import OK, Defect, make_defect
-from flawmap.segmentation import wanted
+from flawmap.measuring import make_defect, wanted
+from flawmap.records.defect import Defect
+from flawmap.records.recipe import Recipe
+from flawmap.records.result import OK
 
 
 @dataclass(frozen=True)
@@ -92,8 +94,9 @@ class StoredRun:
 
 def _needs_pixels(old: Recipe, new: Recipe) -> list[str]:
     """Stored defects can be sifted, but ones that were never reported cannot be brought back."""
+    absolute = detectors.for_recipe(old).absolute
     fixed = ["method", "roi", "dlmd", "normal", "frame_overlap", "column_pattern"]
-    fixed += ["threshold"] * (old.method != "default") + ["polarity"] * (old.polarity != "both")
+    fixed += ["threshold"] * (not absolute) + ["polarity"] * (old.polarity != "both")
     reasons = [f"changes {name}" for name in fixed if getattr(old, name) != getattr(new, name)]
-    reasons += ["lowers threshold"] * (old.method == "default" and threshold(new) < threshold(old))
+    reasons += ["lowers threshold"] * (absolute and threshold(new) < threshold(old))
     return reasons + ["lowers min_area"] * (new.min_area < old.min_area)

@@ -11,13 +11,12 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 
 from flawmap._files import write_whole
 from flawmap.errors import SettingError
-from flawmap.imaging import zones
-from flawmap.imaging.texture import GREY_FEATURES
 from flawmap.imaging.usability import TRAITS
 
 MethodName = Literal["default", "dlmd", "rpca", "ssd", "pg-lsr", "w-lrr", "esp", "otsu", "median"]
 Positive = Annotated[float, Field(gt=0)]
 Box = tuple[int, int, int, int]
+ZONES = 5
 
 
 class Settings(BaseModel):
@@ -60,10 +59,10 @@ class Normal(Settings):
         if unknown := set(self.limits) - set(TRAITS):
             raise ValueError(f"unknown key 'limits.{min(unknown)}'")
         tables = (self.mark_allowance, self.novelty_allowance)
-        if any([len(row) for row in table] != [zones.COUNT] * zones.COUNT for table in tables):
-            raise ValueError(f"each allowance must be {zones.COUNT} rows of {zones.COUNT} numbers")
+        if any([len(row) for row in table] != [ZONES] * ZONES for table in tables):
+            raise ValueError(f"each allowance must be {ZONES} rows of {ZONES} numbers")
         lengths = {len(row) for row in (self.centre, self.scale, *self.components)}
-        if lengths not in ({GREY_FEATURES}, {GREY_FEATURES + 4}):
+        if lengths not in ({11}, {15}):
             raise ValueError("centre, scale and components do not match: calibrate again")
         return self
 
@@ -160,14 +159,7 @@ class Recipe(Settings):
         in_mm = any(rule.min_length_mm or rule.min_area_mm2 or rule.per_metres for rule in self.rules)
         if (in_mm or self.rolls) and not self.pixel_size:
             raise ValueError("rolls, and rules in millimetres or metres, need a pixel_size")
-        if self.normal and self.method != "default":
-            raise ValueError(f"this recipe was calibrated for the default method, not for {self.method}")
         return self
-
-    @property
-    def heat_scale(self) -> float:
-        """The value of the score map that gets the brightest colour."""
-        return 2.0 if self.method == "default" else 1.0
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:

@@ -3,11 +3,12 @@
 import numpy as np
 
 from flawmap._arrays import Array
+from flawmap.detectors.detection import Detection
+from flawmap.detectors.papers.splitting import split_by_otsu
 from flawmap.imaging import spline
 from flawmap.imaging.filters import at_most, enlarge, otsu, stretch
 from flawmap.imaging.picture import Picture
-from flawmap.methods.detection import Detection, split_by_otsu
-from flawmap.recipe import Recipe
+from flawmap.records.recipe import Recipe
 
 _LARGEST_SIDE = 1024
 

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from flawmap._arrays import Array
-from flawmap.imaging import _slic
+from flawmap.detectors.papers import _slic
 from flawmap.imaging.filters import stretch
 
 _ROUNDS = 4

@@ -4,9 +4,9 @@ import cv2
 import numpy as np
 
 from flawmap._arrays import Array
-from flawmap.imaging.background import Background
+from flawmap.detectors.marks.background import Background
+from flawmap.detectors.marks.pyramid import Pyramid
 from flawmap.imaging.filters import shrink, wide_blur
-from flawmap.imaging.pyramid import Pyramid
 
 _NEAR, _WIDE = 0.7, 14.0  # Cells.
 # Changes smaller than these are never odd: shares of the brightness, and of the texture's strength.

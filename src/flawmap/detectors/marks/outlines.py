@@ -7,11 +7,12 @@ import cv2
 import numpy as np
 
 from flawmap._arrays import Array, Window
-from flawmap.imaging.background import Background
+from flawmap.detectors.marks.background import Background
+from flawmap.detectors.marks.evidence import Marks
+from flawmap.detectors.marks.pyramid import Pyramid
 from flawmap.imaging.filters import blur, enlarge, shrink, wide_blur
-from flawmap.imaging.marks import Marks
-from flawmap.imaging.pyramid import CELL, Pyramid
 from flawmap.imaging.regions import Regions
+from flawmap.imaging.tiles import CELL
 
 SEED = 0.65  # Evidence from which a place is worth outlining; white noise seldom gets there.
 LEAST_SCORE = 0.5

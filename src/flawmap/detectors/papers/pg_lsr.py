@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from flawmap.imaging import fabric
+from flawmap.detectors.detection import Detection
+from flawmap.detectors.papers import fabric
+from flawmap.detectors.papers.splitting import split_by_otsu
 from flawmap.imaging.filters import distance_from_median
 from flawmap.imaging.picture import Picture
-from flawmap.methods.detection import Detection, split_by_otsu
-from flawmap.recipe import Recipe
+from flawmap.records.recipe import Recipe
 
 _LAMBDA = 0.75
 

@@ -1,11 +1,11 @@
-"""What a method hands back."""
+"""What a detector hands back."""
 
 from dataclasses import dataclass, field
 
 from flawmap._arrays import Array
-from flawmap.imaging.filters import otsu
-from flawmap.imaging.picture import Picture
-from flawmap.recipe import Recipe
+from flawmap.records.recipe import Recipe
+
+THRESHOLD = 1.0  # Where an absolute score starts to count.
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,8 +28,6 @@ class Detection:
     stages: dict[str, Array] = field(default_factory=dict)
 
 
-def split_by_otsu(score_map: Array, picture: Picture, recipe: Recipe, **stages: Array) -> Detection:
-    """The ending that the papers' methods share: unless one is set, a threshold chosen for this one image."""
-    values = score_map[picture.valid]
-    threshold = otsu(values) if recipe.threshold is None else recipe.threshold
-    return Detection(score_map, score_map, threshold, float(values.max()), None, stages)
+def threshold(recipe: Recipe) -> float:
+    """The threshold of a detector whose score is absolute."""
+    return THRESHOLD if recipe.threshold is None else recipe.threshold

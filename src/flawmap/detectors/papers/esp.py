@@ -5,11 +5,12 @@ import warnings
 import numpy as np
 
 from flawmap import lowrank
-from flawmap.imaging import superpixels
+from flawmap.detectors.detection import Detection
+from flawmap.detectors.papers import superpixels
+from flawmap.detectors.papers.splitting import split_by_otsu
 from flawmap.imaging.filters import blur, stretch, texture_prior
 from flawmap.imaging.picture import Picture
-from flawmap.methods.detection import Detection, split_by_otsu
-from flawmap.recipe import Recipe
+from flawmap.records.recipe import Recipe
 
 
 def detect(picture: Picture, recipe: Recipe) -> Detection:

@@ -8,9 +8,9 @@ import cv2
 import numpy as np
 
 from flawmap._arrays import Array
-from flawmap.imaging.background import Background
+from flawmap.detectors.marks.background import Background
+from flawmap.detectors.marks.pyramid import Pyramid
 from flawmap.imaging.filters import blur, enlarge, quantile, shrink
-from flawmap.imaging.pyramid import Pyramid
 
 _DIRECTIONS = 8
 _LINE_LENGTH = 24  # Blocks of 4 pixels.

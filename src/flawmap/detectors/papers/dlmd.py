@@ -3,13 +3,14 @@
 import numpy as np
 
 from flawmap._arrays import Array
-from flawmap.imaging import graph, superpixels
-from flawmap.imaging.filter_bank import superpixel_features
+from flawmap.detectors.detection import Detection
+from flawmap.detectors.papers import graph, superpixels
+from flawmap.detectors.papers.filter_bank import superpixel_features
+from flawmap.detectors.papers.splitting import split_by_otsu
 from flawmap.imaging.filters import blur, distance_from_median, stretch
 from flawmap.imaging.picture import Picture
 from flawmap.lowrank import double_low_rank
-from flawmap.methods.detection import Detection, split_by_otsu
-from flawmap.recipe import Recipe
+from flawmap.records.recipe import Recipe
 
 
 def detect(picture: Picture, recipe: Recipe) -> Detection:

@@ -6,18 +6,12 @@ from statistics import NormalDist
 import cv2
 import numpy as np
 
-from flawmap._arrays import Array, Window
+from flawmap._arrays import Array
 from flawmap.imaging.filters import quantile, shrink
 from flawmap.imaging.picture import Picture
+from flawmap.imaging.tiles import CELL
 
-CELL = 8
 _SAMPLE = 3000
-
-
-def in_cells(window: Window) -> Window:
-    """The cells that cover a window of pixels."""
-    rows, columns = (slice(span.start // CELL, -(-span.stop // CELL)) for span in window)
-    return rows, columns
 
 
 class Pyramid:

@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 
 from flawmap._arrays import Array
+from flawmap.detectors.marks.pyramid import Pyramid
 from flawmap.imaging.filters import blur, enlarge, quantile, shrink, wide_blur
-from flawmap.imaging.pyramid import Pyramid
 from flawmap.imaging.spline import spline_fit
 
 _KNOT_SPACING = 7  # Cells: 56 pixels follow the lighting and bridge a patch.

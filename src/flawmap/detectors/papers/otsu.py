@@ -2,10 +2,11 @@
 
 import numpy as np
 
+from flawmap.detectors.detection import Detection
+from flawmap.detectors.papers.splitting import split_by_otsu
 from flawmap.imaging.filters import otsu, stretch
 from flawmap.imaging.picture import Picture
-from flawmap.methods.detection import Detection, split_by_otsu
-from flawmap.recipe import Recipe
+from flawmap.records.recipe import Recipe
 
 
 def detect(picture: Picture, recipe: Recipe) -> Detection:

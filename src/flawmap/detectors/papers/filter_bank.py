@@ -8,8 +8,8 @@ import cv2
 import numpy as np
 
 from flawmap._arrays import Array
+from flawmap.detectors.papers.superpixels import pool
 from flawmap.imaging.filters import separable
-from flawmap.imaging.superpixels import pool
 
 _GABOR_SIGMA = 2.0
 _GABOR_WAVELENGTH = 5.0

@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from skimage.filters import threshold_otsu
 from skimage.measure import label
 
-from flawmap.imaging import graph, superpixels
-from flawmap.imaging.filter_bank import superpixel_features
+from flawmap.detectors.papers import graph, superpixels
+from flawmap.detectors.papers.filter_bank import superpixel_features
 from flawmap.imaging.filters import otsu
 from tests import plain_dlmd
 

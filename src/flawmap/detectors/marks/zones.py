@@ -3,7 +3,7 @@
 import numpy as np
 
 from flawmap._arrays import Array
-from flawmap.imaging.pyramid import CELL
+from flawmap.imaging.tiles import CELL
 
 COUNT = 5
 MIDDLE = 2

@@ -1,0 +1,47 @@
+"""The detectors, and the one place that knows them by name."""
+
+from dataclasses import dataclass
+from importlib import import_module
+
+from flawmap._threads import one_blas_thread
+from flawmap.detectors.detection import Detection
+from flawmap.errors import SettingError
+from flawmap.imaging.picture import Picture
+from flawmap.records.recipe import Recipe
+
+
+@dataclass(frozen=True)
+class Detector:
+    """A way to find defects. Its module is loaded on first use, and has `detect(picture, recipe)`.
+
+    Attributes:
+        module: Where it is, below this package.
+        absolute: Its score means the same on every image. Only such a detector can pass a clean image, follow a
+            strip, or have its results graded again by another threshold. Its `detect` also takes `endless`.
+        compiled: numba compiles it on first use.
+    """
+
+    module: str
+    absolute: bool = False
+    compiled: bool = True
+
+    @property
+    def heat_scale(self) -> float:
+        """The value of the score map that gets the brightest colour."""
+        return 2.0 if self.absolute else 1.0
+
+    def detect(self, picture: Picture, recipe: Recipe, **options: bool) -> Detection:
+        with one_blas_thread():
+            return import_module(f"{__name__}.{self.module}").detect(picture, recipe, **options)
+
+
+_MARKS = Detector("marks.detector", absolute=True, compiled=False)
+_ZONED = Detector("zoned", absolute=True, compiled=False)
+
+
+def for_recipe(recipe: Recipe) -> Detector:
+    if recipe.method == "default":
+        return _ZONED if recipe.normal else _MARKS
+    if recipe.calibration:
+        raise SettingError(f"this recipe was calibrated for the default method, not for {recipe.method}")
+    return Detector(f"papers.{recipe.method.replace('-', '_')}")

@@ -1,0 +1,1 @@
+"""The recipe, defects and results: frozen, validated, and free of image code."""
