@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from flawmap._arrays import Array, Window
 from flawmap.errors import ImageError
+from flawmap.imaging.hot_pixels import without_hot_pixels
 from flawmap.limits import IMAGE_PIXELS
 
 _LUMA_AND_CHROMA = np.array([[0.299, 0.587, 0.114], [0.5, -0.5, 0], [0.25, 0.25, -0.5]], np.float32)
@@ -15,7 +16,7 @@ _LUMA_AND_CHROMA = np.array([[0.299, 0.587, 0.114], [0.5, -0.5, 0], [0.25, 0.25,
 
 @dataclass(frozen=True, eq=False)
 class Picture:
-    """An image scaled so that its brightest value is 1, whatever the bit depth was.
+    """An image scaled so that its brightest value is 1, whatever the bit depth was. Hot pixels are mended first.
 
     Attributes:
         grey: float32 brightness. Pixels that are not valid hold a copy of the nearest valid one.
@@ -67,7 +68,7 @@ def finite_pixels(pixels: Array) -> Array:
 
 def make_picture(pixels: Array, valid: Array) -> Picture:
     """Scale checked pixels. Nothing outside `valid`, which must not be empty, affects the result."""
-    pixels = fill_from_nearest(pixels, valid)
+    pixels = fill_from_nearest(without_hot_pixels(pixels, valid), valid)
     unit = max(float(pixels.max()), 0 if pixels.dtype.kind in "ub" else -float(pixels.min())) or 1.0
     # True division, so that 8-bit values and the same values times 257 give identical bits.
     exact = np.float32 if pixels.dtype.itemsize <= 2 else np.float64

@@ -1,4 +1,4 @@
-"""Find the product in a frame: leave out the flat margin beside a strip or web."""
+"""Find the product in a frame: leave out the flat margin beside a strip or web, or the table around a part."""
 
 import cv2
 import numpy as np
@@ -6,6 +6,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from flawmap._arrays import Array
 from flawmap.imaging.filters import quantile, shrink
+from flawmap.imaging.part import find_part
 
 BLOCK = 4
 # Brightness is compared as a ratio. A margin varies by less than the first, and its edge jumps by the second.
@@ -14,6 +15,11 @@ _EVEN = 0.08  # Of that jump: how much a margin may vary along its length.
 GUARD = 2  # Blocks of the product given up beside an edge, where the picture is blurred and shadowed.
 _SMOOTHING = 33  # Blocks along the edge. A notch shorter than half of this stays in the product, as a defect.
 _NARROWEST = 6  # Blocks of product; anything narrower is a line on the surface.
+_OFFSET = 0.05  # Of the brightest block, added to every level before ratios are taken.
+_GLINT = 3.0  # A lone block counts as at most this many times the brightest broad area.
+_ALIKE = 1.3  # Two grains within this ratio are the same surface.
+# Of the product's brightness. Under the first a side is unlit, whatever its noise; over the second it may be shaded.
+_UNLIT, _DIMMEST = 0.1, 0.24
 
 
 def blocks(grey: Array) -> Array:
@@ -27,7 +33,10 @@ def find_product(grey: Array, *, endless: bool = False) -> Array | None:
     if min(grey.shape) < 2 * _NARROWEST * BLOCK:
         return None
     coarse = blocks(grey)
-    across, along = margins(coarse), None if endless else margins(cv2.transpose(coarse))
+    logs = _logarithms(coarse)
+    if not endless and (part := find_part(grey, logs, BLOCK)) is not None:
+        return part
+    across, along = _margins(logs), None if endless else _margins(cv2.transpose(logs))
     product = None
     if across is not None:
         product = between(*across, grey.shape)
@@ -46,16 +55,17 @@ def between(left: Array, right: Array, shape: tuple[int, ...]) -> Array:
     return rows.view(bool)[np.minimum(np.arange(shape[0]) // BLOCK, len(rows) - 1)]
 
 
-def margins(coarse: Array) -> tuple[Array, Array] | None:
+def _logarithms(coarse: Array) -> Array:
+    """0 for black. The offset keeps the noise of a black margin from looking like a large ratio."""
+    brightest = min(float(coarse.max()), _GLINT * float(cv2.erode(coarse, np.ones((3, 3), np.uint8)).max()))
+    return np.log(np.maximum(coarse, 0) / np.float32(_OFFSET * max(brightest, 1e-20)) + 1)
+
+
+def _margins(logs: Array) -> tuple[Array, Array] | None:
     """The widths of the left and right margins in each row of blocks, or None if there is neither."""
-    if min(coarse.shape) < 2 * _NARROWEST:
-        return None
-    # The offset keeps the noise of a black margin from looking like a large ratio.
-    offset = np.float32(0.05 * max(float(coarse.max()), 1e-20))
-    logs = np.log(np.maximum(coarse, 0) / offset + 1)
     sides = [_margin(logs), _margin(cv2.flip(logs, 1))]
-    left, right = (np.zeros(len(coarse), int) if side is None else side[0] for side in sides)
-    if sides[0] and sides[1] and np.median(left + right) > coarse.shape[1] - _NARROWEST:
+    left, right = (np.zeros(len(logs), int) if side is None else side[0] for side in sides)
+    if sides[0] and sides[1] and np.median(left + right) > logs.shape[1] - _NARROWEST:
         # One edge, seen from both sides: the side that is more surely a margin wins.
         (right if sides[0][1] > sides[1][1] else left)[:] = 0
     return (left, right) if any(sides) else None
@@ -88,6 +98,25 @@ def _margin(logs: Array) -> tuple[Array, tuple[bool, bool, float]] | None:
         rough_outside, rough_inside = (np.abs(np.diff(np.exp(side), axis=0)).mean() for side in (outside, inside))
         blank = bool(rough_outside < 0.05 * rough_inside)
         product = np.mean(np.sign(jumps[0]) * (beside - level) > _JUMP)
-        if black or blank or product > 0.4:
+        if (black or blank or product > 0.4) and not _is_stain(logs, rows, edge[rows]):
             return edge, (blank, black, float(jumps.mean()))
     return None
+
+
+def _is_stain(logs: Array, rows: Array, edge: Array) -> bool:
+    """Whether the product's grain carries on beyond the edge, as it is or dimmed with the light."""
+    steps = np.arange(_NARROWEST * 2) + GUARD
+    levels, roughness = [], []
+    for columns in (edge[:, None] - 1 - steps, edge[:, None] + steps):
+        seen = (columns >= 0) & (columns < logs.shape[1])
+        if not seen.any():
+            return False
+        columns = np.clip(columns, 0, logs.shape[1] - 1)
+        here, below = (np.expm1(logs[at[:, None], columns][seen]) for at in (rows, np.where(rows, rows - 1, 1)))
+        levels.append(float(here.mean()) + 1e-9)
+        roughness.append(quantile(np.abs(here - below), 0.75) + 1e-9)
+    level, grain = levels[0] / levels[1], roughness[0] / roughness[1]
+    if level < _UNLIT:
+        return False
+    dimming = level if level > _DIMMEST else 1
+    return min(1, dimming) / _ALIKE < grain < max(1, dimming) * _ALIKE

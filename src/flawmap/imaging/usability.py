@@ -7,7 +7,8 @@ import numpy as np
 
 from flawmap._arrays import Array
 from flawmap.imaging.filters import quantile, shrink
-from flawmap.imaging.picture import Picture
+from flawmap.imaging.hot_pixels import is_full_scale, without_hot_pixels
+from flawmap.imaging.picture import Picture, finite_pixels
 
 SMALLEST_SIDE = 16
 # With this much of it blown out, an image may show defects, but it cannot be passed.
@@ -18,11 +19,6 @@ def _sample(picture: Picture) -> Array:
     stride = int(math.sqrt(picture.grey.size / 10_000)) | 1
     values = picture.grey[::stride, ::stride][picture.valid[::stride, ::stride]]
     return values if values.size > 100 else picture.grey[picture.valid]
-
-
-def is_full_scale(value: float) -> bool:
-    """Whether a value is the most that some camera gives: 255, 1023, 4095 and so on, shifted or not, or 1.0."""
-    return value == 1 or any(value / shift + 1 in (256, 1024, 4096, 16384, 65536) for shift in (1, 4, 16, 64, 256))
 
 
 def saturated_share(picture: Picture) -> float:
@@ -103,6 +99,7 @@ def why_unlike(found: dict[str, float], limits: dict[str, tuple[float, float]]) 
 
 def unusable_rows(pixels: Array) -> Array:
     """Runs of rows that are black or blown out, as when a lamp fails in the middle of a strip."""
+    pixels = without_hot_pixels(pixels, finite_pixels(pixels))
     sample = pixels[:, :: pixels.shape[1] // 128 | 1].reshape(len(pixels), -1)
     high, low = (reduce.reduce(sample, axis=1).astype(np.float64) for reduce in (np.fmax, np.fmin))
     top = float(np.fmax.reduce(high))

@@ -21,7 +21,7 @@ class Pyramid:
     """
 
     def __init__(self, picture: Picture) -> None:
-        self.shape = picture.grey.shape
+        self.shape, self.step = picture.grey.shape, picture.step
         self.full = self._pad(picture.grey)
         self.half = shrink(self.full)
         self.quarter = shrink(self.half)

@@ -11,6 +11,10 @@ from flawmap.imaging.filters import shrink, wide_blur
 _NEAR, _WIDE = 0.7, 14.0  # Cells.
 # Changes smaller than these are never odd: shares of the brightness, and of the texture's strength.
 _LEAST_GREY, _LEAST_COLOUR, _LEAST_TEXTURE = 3e-3, 3e-4, 0.025
+# Grey levels, where colour is banded. JPEG at quality 60 rounds colour in steps of two, which must not count.
+_LEAST_BANDED = 0.6
+_SAME_COLOUR = 0.06  # Grey levels between two cells. Sensor noise seldom leaves them so close.
+_BANDED_SHARES = (0.2, 0.45)  # Of neighbouring cells with the same colour: where banding begins, and is certain.
 GREY_FEATURES = 11
 _DETAIL = np.array([[0, -1, 0], [-1, 4, -1], [0, -1, 0]], np.float32) / 4
 
@@ -33,6 +37,13 @@ def energies(pyramid: Pyramid, background: Background) -> list[Array]:
     return planes
 
 
+def _banding(pyramid: Pyramid) -> float:
+    """From 0 to 1: how surely compression has flattened the colour into bands, whose steps are no stains."""
+    gaps = (pyramid.sample(np.abs(plane - np.roll(plane, 1, axis=0))) for plane in pyramid.chroma)
+    same = max(float(np.mean(gap <= _SAME_COLOUR * pyramid.step)) for gap in gaps)
+    return float(np.interp(same, _BANDED_SHARES, (0, 1)))
+
+
 def texture_features(pyramid: Pyramid, background: Background) -> Array:
     """Each cell against its wide surroundings (C x H x W), in units of the least change that counts.
 
@@ -46,16 +57,21 @@ def texture_features(pyramid: Pyramid, background: Background) -> Array:
         return wide_blur(plane, sigma) if pyramid.whole else wide_blur(plane * valid, sigma) / cover[sigma]
 
     def tone(plane: Array, least: float) -> list[Array]:
-        plane = (plane - mean(plane, _WIDE)) * np.float32(1 / (least * background.level))
+        plane = (plane - mean(plane, _WIDE)) * np.float32(1 / least)
         return [plane, mean(plane, _NEAR)]
 
-    features = tone(pyramid.cells - background.surface, _LEAST_GREY)
+    features = tone(pyramid.cells - background.surface, _LEAST_GREY * background.level)
     for plane in energies(pyramid, background):
         strength = np.sqrt(mean(plane, _NEAR) + np.float32((3 * pyramid.least_spread) ** 2))
         ratio = strength / (mean(strength, _WIDE) + np.float32(1e-20))
         features.append((np.sqrt(ratio) - 1) * np.float32(1 / _LEAST_TEXTURE))
-    for plane in pyramid.chroma:
-        features += tone(plane, _LEAST_COLOUR)
+    if pyramid.chroma:
+        banding = _banding(pyramid)
+        least = max(_LEAST_COLOUR * background.level, _LEAST_BANDED * pyramid.step * banding)
+        for plane in pyramid.chroma:
+            # A coloured surface has more colour where it has more light. Bands would make a stain of that slope.
+            hue = np.float32(banding * pyramid.sample(plane).mean() / background.level)
+            features += tone(plane - hue * background.surface, least)
     stack = np.array(features)
     if not pyramid.whole:
         # What is not valid must look ordinary, and zero need not be.
