@@ -8,15 +8,31 @@ from flawmap._arrays import Array
 from flawmap.imaging.filters import quantile, shrink
 from flawmap.imaging.part import find_part
 
-BLOCK = 4
-# Brightness is compared as a ratio. A margin varies by less than the first, and its edge jumps by the second.
-_FLAT, _JUMP = np.log(1.3), np.log(1.45)
-_EVEN = 0.08  # Of that jump: how much a margin may vary along its length.
+BLOCK = 4  # Pixels. Margins are found in blocks, which calms the noise and saves time.
 GUARD = 2  # Blocks of the product given up beside an edge, where the picture is blurred and shadowed.
-_SMOOTHING = 33  # Blocks along the edge. A notch shorter than half of this stays in the product, as a defect.
 _NARROWEST = 6  # Blocks of product; anything narrower is a line on the surface.
+
+# Brightness is compared as a ratio, so these are logarithms.
+_FLAT, _JUMP = np.log(1.3), np.log(1.45)  # A margin varies by less than the first, and its edge jumps by the second.
 _OFFSET = 0.05  # Of the brightest block, added to every level before ratios are taken.
 _GLINT = 3.0  # A lone block counts as at most this many times the brightest broad area.
+
+# Tracing the edge. Looser values accept more ragged margins, and leave more defects at a border uninspected.
+_LEVEL_SHARES = (0.25, 0.75)  # Quantiles of the outermost blocks to try as its level: it may run only part of the way.
+_GLANCE = 8  # Rows in a first look for any jump, which is all that most frames cost.
+_SMOOTHING = 33  # Blocks along the edge. A notch shorter than half of this stays in the product, as a defect.
+_ON_EDGE = 1  # Blocks by which a row may miss the smoothed edge, as an edge can fall within a block.
+_MOST_STEP, _MOST_SLANT = 2, 0.3  # Blocks that a straight edge may move: between two rows, and for each row overall.
+_LEAST_LENGTH, _LEAST_ON_EDGE = 0.4, 0.75  # Rows on the edge, as shares of all rows and of those with a margin.
+
+# Telling a margin from a stain along the side. Again, looser values leave more stains uninspected.
+_SAMPLE_ROWS = 32  # At most, in these tests, to bound their cost.
+_EVEN, _EVEN_SHARE = 0.08, 0.9  # Along its length, that share of a margin varies by less than this much of the jump.
+_BLACK_JUMP, _BLACK_LEVEL = np.log(4), np.log(1.6)  # Black: this far under the product, or under 3% of the brightest.
+_BLANK = 0.05  # Of the product's roughness. A smoother side shows no surface at all.
+_LEAST_PRODUCT = 0.4  # Of the frame, beside a margin that is neither. A narrower "product" may be a band on a surface.
+_GRAIN_WIDTH = 2 * _NARROWEST  # Blocks on each side of the edge in which the grains are compared.
+_GRAIN_SHARE = 0.75  # The quantile of the differences between rows that measures a grain, clear of a few marks.
 _ALIKE = 1.3  # Two grains within this ratio are the same surface.
 # Of the product's brightness. Under the first a side is unlit, whatever its noise; over the second it may be shaded.
 _UNLIT, _DIMMEST = 0.1, 0.24
@@ -74,38 +90,38 @@ def _margins(logs: Array) -> tuple[Array, Array] | None:
 def _margin(logs: Array) -> tuple[Array, tuple[bool, bool, float]] | None:
     """The left margin's width in each row, and how sure it is, if there is a margin."""
     height, width = logs.shape
-    for level in {quantile(logs[:, 0], share) for share in (0.25, 0.75)}:
-        if (np.abs(logs[:: max(1, height // 8)] - level) < _JUMP).all():
+    for level in {quantile(logs[:, 0], share) for share in _LEVEL_SHARES}:
+        if (np.abs(logs[:: max(1, height // _GLANCE)] - level) < _JUMP).all():
             continue
         found = cv2.inRange(logs, level - _FLAT, level + _FLAT).argmin(axis=1)
         padded = np.pad(found, _SMOOTHING // 2, "reflect", reflect_type="odd")
         edge = np.maximum(np.sort(sliding_window_view(padded, _SMOOTHING))[:, _SMOOTHING // 2], 0)
-        rows = np.flatnonzero((edge > 0) & (edge <= width - _NARROWEST) & (np.abs(found - edge) <= 1))
-        straight = np.abs(np.diff(edge)).max() <= 2 and np.ptp(edge) <= 0.3 * height + 2
-        if not straight or len(rows) < max(0.4 * height, 0.75 * np.count_nonzero(edge)):
+        rows = np.flatnonzero((edge > 0) & (edge <= width - _NARROWEST) & (np.abs(found - edge) <= _ON_EDGE))
+        straight = np.abs(np.diff(edge)).max() <= _MOST_STEP and np.ptp(edge) <= _MOST_SLANT * height + _MOST_STEP
+        if not straight or len(rows) < max(_LEAST_LENGTH * height, _LEAST_ON_EDGE * np.count_nonzero(edge)):
             continue
         across = logs[rows[:, None], np.clip(edge[rows, None] + np.arange(-_NARROWEST, _NARROWEST), 0, width - 1)]
-        outside, inside = across[:, : _NARROWEST - 2], across[:, _NARROWEST + 2 :]
+        outside, inside = across[:, : _NARROWEST - GUARD], across[:, _NARROWEST + GUARD :]
         jumps = np.median(inside, axis=0) - np.median(outside[:, -1])
         if not (np.all(jumps > _JUMP) or np.all(jumps < -_JUMP)):
             continue
-        # A margin has no texture and no blotches, and the product is most of what is left.
-        beside = logs[rows[:: len(rows) // 32 + 1]]
-        margin = np.arange(width) < np.maximum(edge[rows[:: len(rows) // 32 + 1], None] - 1, 1)
-        if quantile(np.abs(beside - np.median(beside, axis=0))[margin], 0.9) > _EVEN * np.abs(jumps).mean():
+        # A margin is even along its length. Unless it is black or blank, the product must fill much of the frame.
+        beside = logs[rows[:: len(rows) // _SAMPLE_ROWS + 1]]
+        margin = np.arange(width) < np.maximum(edge[rows[:: len(rows) // _SAMPLE_ROWS + 1], None] - 1, 1)
+        if quantile(np.abs(beside - np.median(beside, axis=0))[margin], _EVEN_SHARE) > _EVEN * np.abs(jumps).mean():
             continue
-        black = bool(jumps.min() > np.log(4) or (jumps.min() > 0 and level < np.log(1.6)))
+        black = bool(jumps.min() > _BLACK_JUMP or (jumps.min() > 0 and level < _BLACK_LEVEL))
         rough_outside, rough_inside = (np.abs(np.diff(np.exp(side), axis=0)).mean() for side in (outside, inside))
-        blank = bool(rough_outside < 0.05 * rough_inside)
+        blank = bool(rough_outside < _BLANK * rough_inside)
         product = np.mean(np.sign(jumps[0]) * (beside - level) > _JUMP)
-        if (black or blank or product > 0.4) and not _is_stain(logs, rows, edge[rows]):
+        if (black or blank or product > _LEAST_PRODUCT) and not _is_stain(logs, rows, edge[rows]):
             return edge, (blank, black, float(jumps.mean()))
     return None
 
 
 def _is_stain(logs: Array, rows: Array, edge: Array) -> bool:
     """Whether the product's grain carries on beyond the edge, as it is or dimmed with the light."""
-    steps = np.arange(_NARROWEST * 2) + GUARD
+    steps = np.arange(_GRAIN_WIDTH) + GUARD
     levels, roughness = [], []
     for columns in (edge[:, None] - 1 - steps, edge[:, None] + steps):
         seen = (columns >= 0) & (columns < logs.shape[1])
@@ -114,7 +130,7 @@ def _is_stain(logs: Array, rows: Array, edge: Array) -> bool:
         columns = np.clip(columns, 0, logs.shape[1] - 1)
         here, below = (np.expm1(logs[at[:, None], columns][seen]) for at in (rows, np.where(rows, rows - 1, 1)))
         levels.append(float(here.mean()) + 1e-9)
-        roughness.append(quantile(np.abs(here - below), 0.75) + 1e-9)
+        roughness.append(quantile(np.abs(here - below), _GRAIN_SHARE) + 1e-9)
     level, grain = levels[0] / levels[1], roughness[0] / roughness[1]
     if level < _UNLIT:
         return False

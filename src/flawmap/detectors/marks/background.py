@@ -10,10 +10,32 @@ from flawmap.detectors.marks.pyramid import Pyramid
 from flawmap.imaging.filters import blur, enlarge, quantile, shrink, wide_blur
 from flawmap.imaging.spline import spline_fit
 
+DIMMEST_LIGHT = 0.15  # Of the level. Contrast is divided by no less light than this, or noise in shadows would swell.
+
 _KNOT_SPACING = 7  # Cells: 56 pixels follow the lighting and bridge a patch.
-_CUTOFF = 2.25  # Spreads from the fit at which a cell has half its weight.
-_BRIGHT_SKEW = 0.65  # Broad defects are mostly dark, so bright ones must show clearly to lead the fit.
-_STIFFENING = (7.5, 3.0, 1.0, 1.0)  # A stiff start keeps the first fits out of the defects.
+
+# Stiffness. A stiffer fit bridges broader defects, but leaves more of the lighting in the residual.
+_PENALTIES = (1e-3, 1, 3)  # On first, second and third differences. An even slope of light is nearly free.
+_STIFFENING = (7.5, 3.0, 1.0, 1.0)  # For each fit in turn. A stiff start keeps the first fits out of the defects.
+_USUAL_GRAIN = 0.02  # Of the level: the grain at which the penalties apply as they stand.
+_BLOTCHINESS = (0.4, 20)  # Bounds on the grain over that, so that the fit is neither limp nor rigid.
+_DOME_RELAXING = 1e-3  # What is left of the first two penalties when only the lamp's dome is fitted.
+_MISFIT_GRAINS = 2  # If the dome misses by this many grains, or by the usual grain, those two penalties apply in full.
+_LEAST_MISFIT, _MISFIT_POWER = 0.1, 4  # They fall steeply with a smaller misfit, but never to nothing.
+_SETTLED = 0.25  # Of the grain. A refit that moves the surface by less is the last.
+
+# Weights, which keep defects from pulling the fit.
+_BRIGHT_SKEW = 0.65  # Broad defects are mostly dark, so the residual must be this skewed for bright ones to lead.
+_CUTOFF = 2.25  # Spreads from the fit at which a cell has half its weight. Lower also drops sound texture.
+_OTHER_SIGN = 0.1  # How much an excess of the other sign counts. Little, as it may be sound surface between patches.
+_ONE_SIGMA = 0.68  # The share of normal values within one standard deviation.
+_OUTLIER = 3  # Standard deviations at which values are clipped, so that a few marks do not raise the spread.
+_LARGEST_RATIO = 1e4  # Keeps a fourth power within float32.
+
+# The shading that is left after the fit.
+_TRUST_BLUR = 0.7  # Blocks of 4 pixels, so that the weights follow marks and not noise.
+_SHADING_BLUR = 4  # Cells. Narrower removes more shading, and more of a broad mark with it.
+_LEAST_COVER = 0.05  # Added to the weights, so that the shading fades to 0 where nothing is trusted.
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,13 +65,14 @@ def fit_background(pyramid: Pyramid) -> Background:
     level = max(abs(float(pyramid.sample(cells).mean())), 1e-6)
     # The mixed derivative is blind to streaks along either axis, so scratches do not raise it.
     grain = pyramid.spread(cv2.Sobel(pyramid.quarter, -1, 1, 1), 0.5)
-    # A quiet surface pins the fit down, and a blotchy one must not be allowed to bend it.
-    blotchiness = float(np.clip(grain / (0.02 * level), 0.4, 20))
-    # Third differences cost a lamp's dome nothing. Second ones keep the fit out of a patch at a border,
-    # so they count only as far as the dome alone leaves something unexplained.
-    stiffness = np.sqrt(blotchiness) * np.array([1e-3, 1, 3])
-    dome = fit.surface(fit(cells, valid, stiffness * (1e-3, 1e-3, _STIFFENING[0])))
-    stiffness[:2] *= np.clip(pyramid.spread(cells - dome, 0.5) / min(0.02 * level, 2 * grain), 0.1, 1) ** 4
+    # The coarser the grain, the stiffer the fit, so that it does not follow blotches.
+    blotchiness = float(np.clip(grain / (_USUAL_GRAIN * level), *_BLOTCHINESS))
+    # A lamp's dome of light has no third differences, so a first fit penalises little else. Penalties on first and
+    # second differences keep the fit out of a patch at a border, but flatten the dome: they are relaxed if it fits.
+    stiffness = np.sqrt(blotchiness) * np.array(_PENALTIES)
+    dome = fit.surface(fit(cells, valid, stiffness * (_DOME_RELAXING, _DOME_RELAXING, _STIFFENING[0])))
+    misfit = pyramid.spread(cells - dome, 0.5) / min(_USUAL_GRAIN * level, _MISFIT_GRAINS * grain)
+    stiffness[:2] *= np.clip(misfit, _LEAST_MISFIT, 1) ** _MISFIT_POWER
 
     surface = fit.surface(fit(cells, valid, _STIFFENING[0] * stiffness))
     sign = 1 if _skewness(pyramid.quarter - enlarge(surface, pyramid.quarter), pyramid) > _BRIGHT_SKEW else -1
@@ -57,7 +80,7 @@ def fit_background(pyramid: Pyramid) -> Background:
         weights = _trust(sign * (cells - surface), pyramid) * valid
         coefficients = fit(cells, weights, stiffening * stiffness * float(weights.sum() / valid.sum()))
         surface, before = fit.surface(coefficients), surface
-        if np.abs(surface - before).max() < 0.25 * grain:
+        if np.abs(surface - before).max() < _SETTLED * grain:
             break
 
     residual = fit.fine_surface(coefficients)
@@ -65,8 +88,9 @@ def fit_background(pyramid: Pyramid) -> Background:
     if not pyramid.whole:
         residual *= pyramid.valid[2]
     local = shrink(residual)
-    weights = _trust(sign * blur(local, 0.7), pyramid) * pyramid.valid[4]
-    shading = wide_blur(shrink(local * weights), 4) / (wide_blur(shrink(weights), 4) + np.float32(0.05))
+    weights = _trust(sign * blur(local, _TRUST_BLUR), pyramid) * pyramid.valid[4]
+    cover = wide_blur(shrink(weights), _SHADING_BLUR) + np.float32(_LEAST_COVER)
+    shading = wide_blur(shrink(local * weights), _SHADING_BLUR) / cover
     return Background(surface, level, grain, sign, residual, (local - enlarge(shading, local)) * pyramid.valid[4])
 
 
@@ -78,14 +102,14 @@ def _skewness(residual: Array, pyramid: Pyramid) -> float:
 
 
 def _trust(excess: Array, pyramid: Pyramid) -> Array:
-    """Weights that fall as the excess rises, measured by the spread on the other side, which has no defects."""
+    """Weights that fall from 1 as the excess rises. Its spread is taken from the negative values: no defect's."""
     sample = pyramid.sample(excess)
     shortfall = -sample[sample <= 0]
     spread = pyramid.least_spread
     if shortfall.size:
-        spread += float(np.sqrt(np.mean(np.minimum(shortfall, 3 * quantile(shortfall, 0.68)) ** 2)))
-    # Only a very strong mark of the other sign loses weight: the rest may be sound surface between patches.
-    ratio = np.maximum(excess, excess * np.float32(-0.1)) * np.float32(1 / (_CUTOFF * spread))
-    np.minimum(ratio, 1e4, out=ratio)
+        bound = _OUTLIER * quantile(shortfall, _ONE_SIGMA)
+        spread += float(np.sqrt(np.mean(np.minimum(shortfall, bound) ** 2)))
+    ratio = np.maximum(excess, excess * np.float32(-_OTHER_SIGN)) * np.float32(1 / (_CUTOFF * spread))
+    np.minimum(ratio, _LARGEST_RATIO, out=ratio)
     ratio *= ratio
     return 1 / (1 + ratio * ratio)

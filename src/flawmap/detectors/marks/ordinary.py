@@ -7,9 +7,12 @@ import numpy as np
 from flawmap._arrays import Array
 from flawmap.imaging.filters import quantile
 
-_ROUNDS = 3
-# Directions with less than this share of a feature's variance are not modelled one by one.
-_LEAST_VARIANCE = 0.1
+_ROUNDS = 3  # Of fitting, and dropping the oddest columns. Each leaves less of a defect in the model.
+_ORDINARY_SHARE = 0.6  # Of an image's cells. Lower withstands broader defects, but makes more sound texture odd.
+_MOST_CELLS = 1500  # In the sample that is fitted: about a hundred for each feature, at a bounded cost.
+_LEAST_VARIANCE = 0.1  # Of each feature's variance, taken as noise, so that no direction is trusted to be very narrow.
+_LEAST_COMPONENT = 0.3  # Of the noise's variance. Weaker directions change distances little, and are left out.
+_LEAST_TYPICAL = 2.0  # A floor on the median squared distance. Without it, any trifle on a very even surface is odd.
 
 
 class Ordinary(NamedTuple):
@@ -40,12 +43,11 @@ def fit_ordinary(sample: Array, share: float) -> tuple[Ordinary, float]:
         covariance = centred @ centred.T / kept.shape[1]
         scale = np.sqrt(_LEAST_VARIANCE * covariance.diagonal() + 1)
         variances, vectors = np.linalg.eigh(covariance / np.outer(scale, scale))
-        strong = variances > 0.3
+        strong = variances > _LEAST_COMPONENT
         model = Ordinary(centre, scale, (vectors[:, strong] * np.sqrt(variances[strong])).T[::-1])
         distances = model.squared_distances(sample)
         kept = sample[:, distances <= quantile(distances, share)]
-    # On a surface more even than the features' least changes, the median would make a trifle look large.
-    return model, float(np.sqrt(max(quantile(distances, 0.5), 2.0)))
+    return model, float(np.sqrt(max(quantile(distances, 0.5), _LEAST_TYPICAL)))
 
 
 def distance_map(model: Ordinary, features: Array) -> Array:
@@ -54,5 +56,6 @@ def distance_map(model: Ordinary, features: Array) -> Array:
 
 def oddness(features: Array, places: Array) -> Array:
     """How odd each cell is among the image's own cells at `places`; about 1 for a typical one."""
-    model, typical = fit_ordinary(features.reshape(len(features), -1)[:, places[:: len(places) // 1500 + 1]], 0.6)
+    sample = features.reshape(len(features), -1)[:, places[:: len(places) // _MOST_CELLS + 1]]
+    model, typical = fit_ordinary(sample, _ORDINARY_SHARE)
     return distance_map(model, features) / np.float32(typical)

@@ -7,7 +7,8 @@ import cv2
 import numpy as np
 
 from flawmap._arrays import Array, Window
-from flawmap.detectors.marks.background import Background
+from flawmap.detectors.detection import THRESHOLD
+from flawmap.detectors.marks.background import DIMMEST_LIGHT, Background
 from flawmap.detectors.marks.evidence import Marks
 from flawmap.detectors.marks.pyramid import Pyramid
 from flawmap.imaging.filters import blur, enlarge, shrink, wide_blur
@@ -15,11 +16,42 @@ from flawmap.imaging.regions import Regions
 from flawmap.imaging.tiles import CELL
 
 SEED = 0.65  # Evidence from which a place is worth outlining; white noise seldom gets there.
-LEAST_SCORE = 0.5
+LEAST_SCORE = 0.5  # Regions that score less are dropped: at half the threshold, they are not even near misses.
+
+# Where to cut. A lower cut takes in more of a mark's faint fringe, and more of the texture around it.
 _REACH = 4  # Cells around the seeds that an outline may enter.
 _BLUR = 0.85  # Pixels: enough to calm noise, while a 2-pixel scratch keeps its width.
-_SHARP = 0.155  # Slope at the outline over contrast, for a step under that blur. Shading is far below it.
-_CLOSING = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (5, 5))
+_EVIDENCE_WEIGHTS = (0.1, 1.5)  # Bounds on evidence as a weight, so that the strongest mark does not set every cut.
+_NEAR, _FAR = 3, 15  # Blocks of 4 pixels over which contrast is averaged: the mark itself, and its neighbours.
+_NEAR_CUT, _FAR_CUT = 0.42, 0.54  # Of those two contrasts. A blurred step has its edge at half.
+_LEAST_CUT, _MOST_FAR_CUT = 0.8, 8  # Times the noise: keep out of it, and let no neighbour hide a clear mark.
+_NOISE_BLUR = 6  # Blocks of 2 pixels. Only finer detail is noise.
+_NOISE_SHARE = 0.4  # The noise is judged from this smallest share of the detail, which leaves the marks out.
+_CLOSING = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (5, 5))  # Mends gaps from noise. Larger joins distinct marks.
+
+# The score. These were fitted on labelled images, and trade missed marks against false alarms.
+_GAIN = 0.95  # Moves every mark's score against the threshold.
+_EVIDENCE_POWER, _VISIBILITY_POWER = 0.55, 0.45  # They add up to 1. The first favours faint, long or lone marks.
+_DAMPING = 0.75  # A power on evidence over 1, so that strong evidence makes up for less of a lack of contrast.
+_SIZE_POWER, _USUAL_AREA = 0.12, 100  # A region of more pixels than this gains a little, and one of fewer loses.
+_AREAS = (30, 1000)  # Pixels. Bounds on that area, so that size alone neither hides a pit nor flags shading.
+_SHARP = 0.155  # Slope at the outline over contrast, for a step under `_BLUR`. Shading is far below it.
+_SLOPE_BLUR = 0.7  # Blocks of 2 pixels, so that noise does not pass for a sharp edge.
+_SOBEL_GAIN = 16  # Sobel's response, on blocks of 2 pixels, to a slope of 1 a pixel.
+
+# Marks of the other sign than the leading defects'. More belief finds more of them, and more errors of the fit.
+_OVER_LEADING = 3  # Such a mark is believed most from this many times the contrast of the defects nearby.
+_MOST_BELIEF, _LEAST_BELIEF = 0.9, 0.4  # The share of its score that it keeps then, and of that share when it is weak.
+_THIN_SLOPE, _THIN_OFFSET = 2.5, 0.7  # Errors of the fit are broad, so a region that is 68% rim is believed in full.
+_LEADING_BLUR = 15  # Blocks of 4 pixels: how far a defect pulls the fit, about one knot spacing.
+_LEADING_SHARE = 0.01  # Defects on less of the area than this pull the fit little, and their contrast fades.
+
+# Areas of odd texture or colour.
+_ODD_CUT, _LEAST_ODD = 0.6, 0.45  # Cut at this share of the peak nearby, and no lower than this. Lower outlines wider.
+_ODD_PEAK, _ODD_PEAK_BLUR = np.ones((7, 7), np.uint8), 1  # Cells: where that peak is sought, and a blur on its steps.
+_ACCOUNTED = 0.8  # A mark with this score explains the odd area around it, even if it is just under the threshold.
+_HALO = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (9, 9))  # Blocks of 4 pixels: too wide for a thin mark's halo.
+_BALANCED = 0.25  # Net over total cubed contrast. Under it an area is both darker and brighter: texture, not a mark.
 _SQUARE = np.ones((3, 3), np.uint8)
 
 
@@ -72,13 +104,14 @@ class Outliner:
             enlarge(background.surface[window], residual),
         )
         # A dark defect takes away a share of the light, so its contrast follows the lighting.
-        light = np.maximum(surface, 0.15 * background.level) if sign < 0 else np.ones_like(surface)
+        light = np.maximum(surface, DIMMEST_LIGHT * background.level) if sign < 0 else np.ones_like(surface)
         relative = np.maximum(sign * blur(residual, _BLUR / 2), 0) / light
-        weight = (np.clip(self._marks.evidence[sign][half], 0.1, 1.5) * relative) ** 2 + np.float32(1e-20)
+        weight = (np.clip(self._marks.evidence[sign][half], *_EVIDENCE_WEIGHTS) * relative) ** 2 + np.float32(1e-20)
         weighted, weight, light = shrink(weight * relative), shrink(weight), shrink(light)
-        near, far = (light * wide_blur(weighted, sigma) / wide_blur(weight, sigma) for sigma in (3, 15))
+        near, far = (light * wide_blur(weighted, sigma) / wide_blur(weight, sigma) for sigma in (_NEAR, _FAR))
         # Strong marks further off raise the level too, but never so far as to hide a clear one.
-        level = np.maximum(0.42 * near, np.clip(0.54 * far, 0.8 * self._noise, 8 * self._noise))
+        far_cut = np.clip(_FAR_CUT * far, _LEAST_CUT * self._noise, _MOST_FAR_CUT * self._noise)
+        level = np.maximum(_NEAR_CUT * near, far_cut)
 
         valid = self._pyramid.pixels[full]
         contrast = blur((self._pyramid.full[full] - enlarge(surface, valid)) * valid, _BLUR) * np.float32(sign)
@@ -90,62 +123,57 @@ class Outliner:
         half = _scaled(window, 4)
         strength = np.maximum(regions.means(contrast), 1e-20)
         peak = np.maximum(regions.maxima(self._marks.evidence[sign][half], 2), 0)
-        size = np.clip(regions.areas, 30, 1000) / 100
-        score = 0.95 * np.minimum(peak, peak**0.75) ** 0.55 * (strength / self._marks.visible) ** 0.45 * size**0.12
+        size = np.clip(regions.areas, *_AREAS) / _USUAL_AREA
+        evidence, visibility = np.minimum(peak, peak**_DAMPING), strength / self._marks.visible
+        score = _GAIN * evidence**_EVIDENCE_POWER * visibility**_VISIBILITY_POWER * size**_SIZE_POWER
 
         inside = regions.mask.view(np.uint8)
         rim = inside - cv2.erode(inside, _SQUARE)
-        smooth = blur(self._background.residual[half], 0.7)
-        slope = cv2.magnitude(cv2.Sobel(smooth, -1, 1, 0), cv2.Sobel(smooth, -1, 0, 1)) / 16
+        smooth = blur(self._background.residual[half], _SLOPE_BLUR)
+        slope = cv2.magnitude(cv2.Sobel(smooth, -1, 1, 0), cv2.Sobel(smooth, -1, 0, 1)) / _SOBEL_GAIN
         rim_share = regions.means(rim)
         edge = regions.means(rim * enlarge(slope, rim)) / (rim_share + 1e-9)
         sharpness = np.minimum(edge / (_SHARP * strength), 1)
         if sign == self._background.sign:
             return score * np.sqrt(sharpness)
         # Beside strong defects, a mark of the other sign is likely to be the fit's error, unless it is thin.
-        doubt = 3 * regions.means(self._leading_contrast[_scaled(window, 2)], 4)
-        belief = 0.9 * sharpness * np.clip(strength / (doubt + 1e-20), 0.4, 1)
-        return score * np.maximum(belief, np.sqrt(sharpness) * np.minimum(2.5 * rim_share - 0.7, 1))
+        doubt = _OVER_LEADING * regions.means(self._leading_contrast[_scaled(window, 2)], 4)
+        belief = _MOST_BELIEF * sharpness * np.clip(strength / (doubt + 1e-20), _LEAST_BELIEF, 1)
+        thinness = np.minimum(_THIN_SLOPE * rim_share - _THIN_OFFSET, 1)
+        return score * np.maximum(belief, np.sqrt(sharpness) * thinness)
 
     @cached_property
     def _noise(self) -> float:
         fine = blur(self._background.residual, _BLUR / 2)
-        return self._pyramid.spread(fine - wide_blur(fine, 6), 0.4)
+        return self._pyramid.spread(fine - wide_blur(fine, _NOISE_BLUR), _NOISE_SHARE)
 
     @cached_property
     def _leading_contrast(self) -> Array:
         """The contrast of the defects found so far, fading with distance and with their share of the area."""
         if self.empty:
             return np.zeros_like(self._pyramid.quarter)
-        found = (self.scores[::4, ::4] > 1).astype(np.float32)
-        return wide_blur(found * np.abs(shrink(self._background.residual)), 15) / (wide_blur(found, 15) + 0.01)
+        found = (self.scores[::4, ::4] > THRESHOLD).astype(np.float32)
+        contrast = wide_blur(found * np.abs(shrink(self._background.residual)), _LEADING_BLUR)
+        return contrast / (wide_blur(found, _LEADING_BLUR) + _LEADING_SHARE)
 
-    def outline_odd_areas(self, evidence: Array, least: float) -> None:
-        """Add the areas of cells whose evidence exceeds `least`, unless marks there account for them."""
-        if evidence.max() <= max(least, SEED):
+    def outline_odd_areas(self, evidence: Array) -> None:
+        """Add the areas of cells whose evidence exceeds `SEED`, unless marks there account for them."""
+        if evidence.max() <= SEED:
             return
-        excess = evidence - np.maximum(0.6 * blur(cv2.dilate(evidence, np.ones((7, 7), np.uint8)), 1), 0.45)
+        excess = evidence - np.maximum(_ODD_CUT * blur(cv2.dilate(evidence, _ODD_PEAK), _ODD_PEAK_BLUR), _LEAST_ODD)
         inside = (enlarge(excess, self._pyramid.quarter) > 0).view(np.uint8)
         regions = Regions(inside.view(bool))
-        marked = regions.maxima(shrink(shrink((self.scores > 0.8).view(np.uint8) * np.uint8(255)))) > 0
+        marked = regions.maxima(shrink(shrink((self.scores > _ACCOUNTED).view(np.uint8) * np.uint8(255)))) > 0
         # A line or spot upsets the texture too, but in a narrow halo, and with contrast of one sign.
-        broad = regions.maxima(cv2.erode(inside, cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (9, 9)))) > 0
+        broad = regions.maxima(cv2.erode(inside, _HALO)) > 0
         residual = self._background.residual
         cubes = residual * residual * residual
-        balanced = np.abs(regions.means(shrink(cubes))) < 0.25 * regions.means(shrink(np.abs(cubes)))
+        balanced = np.abs(regions.means(shrink(cubes))) < _BALANCED * regions.means(shrink(np.abs(cubes)))
         score = regions.maxima(evidence, 2)
-        score[(marked & ~(broad & balanced)) | (score <= max(least, SEED))] = 0
+        score[(marked & ~(broad & balanced)) | (score <= SEED)] = 0
         if score.any():
             coarse = np.zeros(inside.shape, np.float32)
             regions.paint(score, coarse)
             grown = cv2.resize(cv2.dilate(coarse, _SQUARE), None, fx=4, fy=4, interpolation=cv2.INTER_NEAREST)
             np.maximum(self.scores, grown * (enlarge(excess, grown) > 0) * self._pyramid.pixels, out=self.scores)
             self.empty = False
-
-    def rescore(self, allowance: Array, novelty: Array) -> None:
-        """Divide each mark's score by the allowance of its cells, and raise it to their novelty."""
-        if not self.empty:
-            regions = Regions(self.scores > 0)
-            own = regions.maxima(self.scores) * regions.maxima(1 / allowance, CELL)
-            self.scores[:] = 0
-            regions.paint(np.maximum(own, regions.maxima(novelty, CELL)), self.scores)

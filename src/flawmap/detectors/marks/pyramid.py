@@ -11,7 +11,12 @@ from flawmap.imaging.filters import quantile, shrink
 from flawmap.imaging.picture import Picture
 from flawmap.imaging.tiles import CELL
 
-_SAMPLE = 3000
+_SAMPLE = 3000  # Places from which a spread is judged: enough for a few percent, at a cost that ignores the area.
+_LEAST_SAMPLE = _SAMPLE // 4  # With fewer valid places, they are scattered afresh over the valid area alone.
+_MOSTLY_VALID = 170  # Two thirds of 255.
+_ROUNDING = 0.15  # Grey levels. Rounding to them leaves about this much in any filter, even on a perfect surface.
+_FLOAT_ROUNDING = 1e-5  # Of the brightness: the same for an image with no grey levels, well above float32's error.
+_GOLDEN = 0.6180339887  # The multiples of the golden ratio spread evenly, with no period.
 
 
 class Pyramid:
@@ -38,10 +43,9 @@ class Pyramid:
             covered = self.pixels * np.uint8(255)
             for size in (2, 4, 8):
                 covered = shrink(covered)
-                self.valid[size] = (covered > 170).astype(np.float32)
+                self.valid[size] = (covered > _MOSTLY_VALID).astype(np.float32)
         self._samples: dict[tuple[int, ...], Array] = {}
-        # Rounding to grey levels leaves about this much in any of the filters, even on a perfect surface.
-        self.least_spread = max(0.15 * picture.step, 1e-5 * abs(float(self.cells.mean())), 1e-12)
+        self.least_spread = max(_ROUNDING * picture.step, _FLOAT_ROUNDING * abs(float(self.cells.mean())), 1e-12)
 
     def sample(self, values: Array) -> Array:
         """The values, on any of the coarse grids, at a fixed scatter of valid places."""
@@ -52,7 +56,7 @@ class Pyramid:
         valid = self.valid[size]
         if valid.shape not in self._samples:
             places = _scatter(valid.size)
-            if (inside := valid.ravel()[places] > 0).sum() < _SAMPLE // 4 and not self.whole:
+            if (inside := valid.ravel()[places] > 0).sum() < _LEAST_SAMPLE and not self.whole:
                 everywhere = np.flatnonzero(valid)
                 places = everywhere[_scatter(len(everywhere))] if len(everywhere) else places
             else:
@@ -82,7 +86,7 @@ def _scatter(size: int) -> Array:
 def _jitter() -> Array:
     """One place in each equal stretch. A fixed stride could lock on to a column or a weave."""
     steps = np.arange(_SAMPLE)
-    return (steps + (steps * 0.6180339887) % 1) / _SAMPLE
+    return (steps + (steps * _GOLDEN) % 1) / _SAMPLE
 
 
 @cache

@@ -12,27 +12,38 @@ from flawmap.imaging.filters import blur, otsu, quantile, shrink
 from flawmap.imaging.picture import Picture
 from flawmap.imaging.tiles import CELL
 
+# The frame is judged in blocks, coarse enough to average texture away.
 _BLOCKS, _FEWEST_BLOCKS = 24, 16  # Wanted along a square frame's side, and across a long frame.
-_LEAST_BLOCK = 4  # Pixels. Every block is a multiple of it.
+_LEAST_BLOCK = 4  # Pixels. Every block is a multiple of it, so that it can be averaged by halving.
 _LEAST_SIDE = 12  # Blocks. With fewer, a step cannot be told from shading.
+_LEAST_VALID = _LEAST_SIDE**2 / 2  # Blocks: half of the smallest frame.
+_MOSTLY = 220  # Of 255: a block with this much of it valid counts.
+
+# The quick test for an edge. A bend is a second difference between blocks.
 _SPAN = 2  # Blocks over which a step is measured, so that it counts in full wherever it falls in a block.
+_QUIET = 0.33  # The quantile of the bends that stands for texture. Low, as a band's two edges can bend most blocks.
+_OVER_BENDS = 5.5  # An edge bends this many times more than that, which texture seldom does.
+_LEAST_EDGE = 1.5  # Bent blocks needed, for each block of the frame's shorter side. An edge across it bends four.
+
+# Splitting the frame into lighting and a stain.
+_DEGREE = 3  # Of the polynomial that stands for the lighting: enough for a lamp off centre, too stiff for a stain.
+_ROUNDS = 3  # Of each refit. A clear step settles in few.
+_SOUND_SLOPES = 0.75  # The share of the slopes between blocks that is taken to hold no edge.
+_EDGE_SLOPE = 3.0  # Times the largest error among those: a steeper slope is an edge, not lighting.
+_BORDER_VOTE = 0.2  # Between two sides of like size, the one that holds the border is the sound one.
+_HOPELESS = 3.3  # A split whose contrast is under this many spreads of its errors is given up early.
+
+# What makes a split a stain. Looser values find more stains, and hold more blotchy or shaded sound parts.
 _LEAST_SHARE = 0.04  # Of the frame. The background bridges anything smaller.
 _LEAST_CONTRAST = 0.05  # Of the brightness: what is visible on the quietest surface.
-_LEAST_EDGE = 1.5  # Bent blocks, over the blocks of the frame's shorter side. An edge bends a strip four wide.
-_QUIET = 0.33  # The share of the bends that is surely texture. A band's two edges can make over half of them.
-_OVER_BENDS = 5.5  # An edge's bend over the largest of those, which texture seldom reaches.
-_OVER_BLOTCHES = 4.0  # A stain's contrast over the spread of the sound blocks. Halving mere blotches gives under 3.
-_EVEN, _EVEN_IF_SOFT = 7.0, 20.0  # The same for a clear stain, on both sides: if its edge is a step, or a block wide.
-_HOPELESS = 3.3  # Under this, more rounds are not worth their time.
-_HALF_WAY = 0.2  # Of the contrast, either side of its middle.
-_VIVID = 20.0  # If it is not clear: that ratio times its visibility. Sound parts have fainter broad blotches.
+_LEAST_LEVELS = 2  # Grey levels of contrast. Rounding alone makes steps of one.
 _SHARP = 0.75  # Of the contrast, that must come within two blocks of the edge. Shading is more gradual.
 _CORE, _CORE_IF_BLOTCHY = 0.4, 0.65  # Of a stain's blocks, that lie clear of its edge. Streaks and specks have few.
-_DEGREE = 3  # Of the polynomial that stands for the lighting: enough for a lamp off centre, too stiff for a stain.
-_BORDER_VOTE = 0.2  # Between two sides of like size, the one that holds the border is the sound one.
-_ROUNDS = 3
-_MOSTLY = 220  # Of 255: a block with this much of it valid counts.
-_EDGE_SLOPE = 3.0  # Times the upper quartile of the errors: a steeper slope is an edge, not lighting.
+_OVER_BLOTCHES = 4.0  # Contrast over the spread of the sound blocks. Splitting mere blotches in two gives under 3.
+_EVEN, _EVEN_IF_SOFT = 7.0, 20.0  # That ratio, on both sides, for a clear stain: with a sharp edge, or a block wide.
+_HALF_WAY = 0.2  # Of the contrast. A block this close to the middle of the two levels lies on a soft edge.
+_VIVID = 20.0  # A stain that is not clear needs visibility times that ratio to reach this. Sound blotches are fainter.
+
 _BLUR = 2.0  # Pixels, to calm the noise of the outline.
 _SQUARE = np.ones((3, 3), np.uint8)
 
@@ -77,9 +88,9 @@ def find_stain(picture: Picture) -> Stain | None:
     coarse = [_blocks(plane, block) for plane in planes]
     whole = picture.valid.all()
     valid = np.ones(coarse[0].shape, bool) if whole else _blocks(picture.valid * np.uint8(255), block) > _MOSTLY
-    if np.count_nonzero(valid) < _LEAST_SIDE**2 / 2:
+    if np.count_nonzero(valid) < _LEAST_VALID:
         return None
-    least = max(_LEAST_CONTRAST * abs(cv2.mean(coarse[0], valid.view(np.uint8))[0]), 2 * picture.step, 1e-6)
+    least = max(_LEAST_CONTRAST * abs(cv2.mean(coarse[0], valid.view(np.uint8))[0]), _LEAST_LEVELS * picture.step, 1e-6)
     splits = [
         (split, plane)
         for plane, values in zip(planes, coarse, strict=True)
@@ -150,7 +161,7 @@ def _split(values: Array, valid: Array, least: float) -> _Split | None:
     if core < _CORE:
         return None
     blotches, visibility = float(np.std(rest[sound])), abs(contrast) / least
-    # A clean step leaves few blocks half way, and a wider edge asks for more even sides.
+    # The more blocks lie half way between the two levels, the softer the edge, and the more even the sides must be.
     half_way = np.count_nonzero(np.abs(rest[valid] - 0.5) < _HALF_WAY) / np.count_nonzero(rim)
     clear = max(blotches, float(np.std(rest[sure & before]))) * max(_EVEN, _EVEN_IF_SOFT * half_way) < 1
     if not clear and (blotches * _OVER_BLOTCHES > 1 or visibility < _VIVID * blotches or core < _CORE_IF_BLOTCHY):
@@ -196,7 +207,7 @@ def _lighting_from_slopes(values: Array, valid: Array) -> Array:
         rises, slopes = rises[seen], slopes[seen]
     errors = slopes
     for _ in range(_ROUNDS):
-        usual = _EDGE_SLOPE * quantile(np.abs(errors), 0.75) + 1e-9 if errors.size else 1.0
+        usual = _EDGE_SLOPE * quantile(np.abs(errors), _SOUND_SLOPES) + 1e-9 if errors.size else 1.0
         coefficients = _solve(rises, slopes, 1 / (1 + (errors / usual) ** 2) ** 2)
         errors = slopes - rises @ coefficients
     return _terms(values.shape) @ coefficients

@@ -8,14 +8,17 @@ from flawmap.detectors.marks.background import Background
 from flawmap.detectors.marks.pyramid import Pyramid
 from flawmap.imaging.filters import shrink, wide_blur
 
-_NEAR, _WIDE = 0.7, 14.0  # Cells.
+GREY_FEATURES = 11  # Two of brightness, and the nine of `energies`.
+_NEAR = 0.7  # Cells over which a feature is averaged. Wider steadies it, but dilutes a small defect.
+_WIDE = 14.0  # Cells of surroundings that it is compared with. Wider sees broader defects, and more of the lighting.
 # Changes smaller than these are never odd: shares of the brightness, and of the texture's strength.
 _LEAST_GREY, _LEAST_COLOUR, _LEAST_TEXTURE = 3e-3, 3e-4, 0.025
+_LEAST_STRENGTH = 3  # Times the least spread. Added to a texture's strength, so that rounding alone is no texture.
 # Grey levels, where colour is banded. JPEG at quality 60 rounds colour in steps of two, which must not count.
 _LEAST_BANDED = 0.6
 _SAME_COLOUR = 0.06  # Grey levels between two cells. Sensor noise seldom leaves them so close.
 _BANDED_SHARES = (0.2, 0.45)  # Of neighbouring cells with the same colour: where banding begins, and is certain.
-GREY_FEATURES = 11
+_MEDIAN_SAMPLE = 500  # Cells: plenty for a median that only fills gaps.
 _DETAIL = np.array([[0, -1, 0], [-1, 4, -1], [0, -1, 0]], np.float32) / 4
 
 
@@ -62,20 +65,21 @@ def texture_features(pyramid: Pyramid, background: Background) -> Array:
 
     features = tone(pyramid.cells - background.surface, _LEAST_GREY * background.level)
     for plane in energies(pyramid, background):
-        strength = np.sqrt(mean(plane, _NEAR) + np.float32((3 * pyramid.least_spread) ** 2))
+        strength = np.sqrt(mean(plane, _NEAR) + np.float32((_LEAST_STRENGTH * pyramid.least_spread) ** 2))
         ratio = strength / (mean(strength, _WIDE) + np.float32(1e-20))
         features.append((np.sqrt(ratio) - 1) * np.float32(1 / _LEAST_TEXTURE))
     if pyramid.chroma:
         banding = _banding(pyramid)
         least = max(_LEAST_COLOUR * background.level, _LEAST_BANDED * pyramid.step * banding)
         for plane in pyramid.chroma:
-            # A coloured surface has more colour where it has more light. Bands would make a stain of that slope.
+            # Colour rises with the light, and banding turns that slope into steps that look like stains.
+            # So where there are bands, the colour that the lighting explains is taken out first.
             hue = np.float32(banding * pyramid.sample(plane).mean() / background.level)
             features += tone(plane - hue * background.surface, least)
     stack = np.array(features)
     if not pyramid.whole:
-        # What is not valid must look ordinary, and zero need not be.
+        # Cells that are not valid get the median features, since zeros might be odd.
         inside = np.flatnonzero(valid)
-        sample = stack.reshape(len(stack), -1)[:, inside[:: len(inside) // 500 + 1]]
+        sample = stack.reshape(len(stack), -1)[:, inside[:: len(inside) // _MEDIAN_SAMPLE + 1]]
         stack[:, valid == 0] = np.median(sample, axis=1, keepdims=True) if len(inside) else 0
     return stack

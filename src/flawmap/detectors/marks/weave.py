@@ -9,17 +9,23 @@ from flawmap._arrays import Array
 from flawmap.imaging.filters import blur, enlarge, quantile, shrink, wide_blur
 from flawmap.imaging.tiles import CELL
 
+# Finding the waves.
 _SAMPLE = 128  # Pixels a side in which to look for waves: several periods of the longest.
 _PERIODS = (2.5, 24.0)  # Pixels. Shorter waves vanish in the outline's blur, and longer ones may be defects.
-_SAMPLE_CLIP = 1.5  # Standard deviations. A strong scratch along a thread would drown that wave.
-_ISOLATED = 4.0  # A wave's peak over the spectrum around it. A scratch gives a ridge, which is as high further on.
-_LEAST_SHARE = 0.02  # Of the variance. A weaker wave cannot move an outline.
-_MOST_WAVES = 8
-_DRIFT = 4.0  # Cells over which a wave's strength and phase are averaged: much wider than a scratch.
-_LEEWAY = 1.15  # How far a wave's strength may vary. A bald or rippled patch must stay in the picture.
-_CLIP = (0.8, 1.5)  # A quantile of the detail, and the multiple of it beyond which a pixel is a mark, not pattern.
-_STRIDE = 13  # Pixels between samples: a prime, which no likely period locks on to.
+_SAMPLE_CLIP = 1.5  # Standard deviations. Unclipped, a strong scratch along a thread would drown that wave.
+_ISOLATED = 4.0  # A wave's peak over the spectrum around it. A scratch gives a ridge, not a lone peak.
 _AROUND = np.pad(np.zeros((5, 5), np.uint8), 1, constant_values=1)  # Just outside a windowed wave's peak.
+_LEAST_SHARE = 0.02  # Of the variance. A weaker wave cannot move an outline.
+_PEAK_SHARE = 4 / 9  # Of a wave's power, that a Hann window leaves in its peak.
+_MOST_WAVES = 8  # Bounds the time, as each is rebuilt at full size.
+
+# Rebuilding them.
+_DRIFT = 4.0  # Cells over which a wave's strength and phase are averaged: much wider than a scratch.
+_SHADING_BLUR = _DRIFT * CELL / 2  # Pixels. What survives this blur is shading, not a wave.
+_LEEWAY = 1.15  # How far a wave's strength may vary. A bald or rippled patch must stay in the picture.
+_PATTERN_SHARE, _MARK = 0.8, 1.5  # Detail is clipped at this multiple of that quantile, so that marks are not rebuilt.
+_COVERED = 0.5  # A wave's usual strength comes from cells with this share of the most valid surroundings.
+_STRIDE = 13  # Pixels between samples: a prime, which no likely period locks on to.
 
 
 def find_waves(grey: Array, valid: Array) -> list[tuple[float, float]]:
@@ -32,8 +38,7 @@ def find_waves(grey: Array, valid: Array) -> list[tuple[float, float]]:
     spectrum = cv2.dft(sample * valid[middle] * window, flags=cv2.DFT_COMPLEX_OUTPUT)
     power = np.fft.fftshift(np.square(spectrum[..., 0]) + np.square(spectrum[..., 1]))
     band = power * wanted
-    # The window leaves four ninths of a wave's power in its peak.
-    strong = band > 4 / 9 * _LEAST_SHARE * band.sum()
+    strong = band > _PEAK_SHARE * _LEAST_SHARE * band.sum()
     if not strong.any():
         return []
     strong &= (power >= cv2.dilate(power, np.ones((3, 3), np.uint8))) & (
@@ -45,9 +50,9 @@ def find_waves(grey: Array, valid: Array) -> list[tuple[float, float]]:
 
 def rebuild(residual: Array, valid: Array, waves: list[tuple[float, float]]) -> Array:
     """The sum of the waves in a residual of whole cells. Each follows the local phase, as cloth drifts."""
-    detail = (residual - wide_blur(residual, _DRIFT * CELL / 2)) * valid
+    detail = (residual - wide_blur(residual, _SHADING_BLUR)) * valid
     sample = detail.ravel()[::_STRIDE][valid.ravel()[::_STRIDE] > 0]
-    bound = _CLIP[1] * quantile(np.abs(sample if sample.size else detail), _CLIP[0])
+    bound = _MARK * quantile(np.abs(sample if sample.size else detail), _PATTERN_SHARE)
     np.clip(detail, -bound, bound, out=detail)
     cover = blur(_in_cells(valid.astype(np.float32)), _DRIFT) + np.float32(1e-6)
     pattern = np.zeros_like(residual)
@@ -60,7 +65,7 @@ def rebuild(residual: Array, valid: Array, waves: list[tuple[float, float]]) -> 
         parts = np.ascontiguousarray(carrier.real), np.ascontiguousarray(carrier.imag)
         shares = [2 * blur(_in_cells(detail * part), _DRIFT) / cover for part in parts]
         strength = np.hypot(*shares) + np.float32(1e-20)
-        usual = quantile(strength[cover >= cover.max() / 2], 0.5)
+        usual = quantile(strength[cover >= _COVERED * cover.max()], 0.5)
         gain = np.clip(strength, usual / _LEEWAY, usual * _LEEWAY) / strength
         for part, share in zip(parts, shares, strict=True):
             pattern += part * enlarge(share * gain, part)
