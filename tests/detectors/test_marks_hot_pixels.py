@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import flawmap
+from flawmap.imaging.hot_pixels import without_hot_pixels
 from flawmap.imaging.usability import unusable_rows
 from flawmap.synthetic import Surface
 
@@ -43,3 +44,11 @@ def test_a_pinhole_and_a_rash_of_specks_are_not_hot_pixels():
     pinhole, rash = (Surface(level=60).pixels() for _ in range(2))
     pinhole[100:102, 100:102] = rash[20::40, 20::40] = 255
     assert [flawmap.segment(pixels).verdict for pixels in (pinhole, rash)] == ["hold", "hold"]
+
+
+@pytest.mark.parametrize("place", [(0, 255), (255, 100), (100, 100)])
+def test_a_hot_pixel_is_mended_beside_a_saturated_area(place):
+    pixels = Surface().pixels()
+    pixels[:, :30] = pixels[place] = 255
+    mended = without_hot_pixels(pixels, np.ones(pixels.shape, bool))
+    assert np.argwhere(mended != pixels).tolist() == [list(place)]

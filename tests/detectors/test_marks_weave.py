@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import flawmap
+from flawmap.detectors.marks.weave import find_waves, rebuild
 from flawmap.synthetic import Surface
 
 
@@ -26,3 +27,13 @@ def test_a_row_of_pits_is_not_taken_for_a_weave():
     for x in range(20, 240, 16):
         surface.pit((x, 126), 4, -45)
     assert flawmap.segment(surface.pixels()).mask[surface.truth].all()
+
+
+@pytest.mark.parametrize("waves", [[(0.0, 0.21)], [(0.13, -0.07), (0.05, 0.31)]])
+def test_waves_are_found_and_rebuilt_in_phase(waves):
+    y, x = np.mgrid[:200, :328]
+    pattern = sum(np.cos(2 * np.pi * (down * y + across * x) + 1) for down, across in waves).astype(np.float32)
+    valid = np.ones(pattern.shape, np.uint8)
+    found = find_waves(pattern, valid)
+    assert np.allclose(sorted(found), sorted(waves), atol=1e-3)
+    assert (rebuild(pattern, valid, found) - pattern).std() < 0.05 * pattern.std()

@@ -46,7 +46,22 @@ def _may_have_any(pixels: Array) -> bool:
     """A look at the brightest pixel alone clears most images."""
     place = tuple(map(int, np.unravel_index(pixels.argmax(), pixels.shape)))
     *others, top = sorted(pixels[_around(place)].ravel().tolist())
-    return bool(others) and top > 0 and (is_full_scale(top) or top > _OVER_IMAGE * others[-1])
+    if not others or not top > 0:
+        return False
+    return top > _OVER_IMAGE * others[-1] or (is_full_scale(top) and _any_alone(pixels, top))
+
+
+def _any_alone(pixels: Array, top: float) -> bool:
+    """Whether a pixel at `top` is far above the four beside it. That is quick, and clears most saturated images."""
+    # A limit of the pixels' own type saves converting every one of them.
+    alone, dim = pixels == top, pixels <= pixels.dtype.type(top / _OVER_NEIGHBOURS)
+    alone[1:] &= dim[:-1]
+    alone[:-1] &= dim[1:]
+    rows = alone.reshape(len(alone), -1).any(axis=1)  # Few are left, and comparing across is slower.
+    alone, dim = alone[rows], dim[rows]
+    alone[:, 1:] &= dim[:, :-1]
+    alone[:, :-1] &= dim[:, 1:]
+    return bool(alone.any())
 
 
 def _hot_places(pixels: Array) -> list[tuple[int, ...]]:

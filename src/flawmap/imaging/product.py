@@ -2,7 +2,6 @@
 
 import cv2
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from flawmap._arrays import Array
 from flawmap.imaging.filters import quantile, shrink
@@ -73,8 +72,14 @@ def between(left: Array, right: Array, shape: tuple[int, ...]) -> Array:
 
 def _logarithms(coarse: Array) -> Array:
     """0 for black. The offset keeps the noise of a black margin from looking like a large ratio."""
-    brightest = min(float(coarse.max()), _GLINT * float(cv2.erode(coarse, np.ones((3, 3), np.uint8)).max()))
-    return np.log(np.maximum(coarse, 0) / np.float32(_OFFSET * max(brightest, 1e-20)) + 1)
+    y, x = divmod(int(coarse.argmax()), coarse.shape[1])
+    brightest = float(coarse[y, x])
+    if brightest > _GLINT * float(coarse[max(y - 1, 0) : y + 2, max(x - 1, 0) : x + 2].min()):
+        brightest = min(brightest, _GLINT * float(cv2.erode(coarse, np.ones((3, 3), np.uint8)).max()))
+    _, logs = cv2.threshold(coarse, 0, 0, cv2.THRESH_TOZERO)
+    logs /= np.float32(_OFFSET * max(brightest, 1e-20))
+    logs += 1
+    return np.log(logs, out=logs)
 
 
 def _margins(logs: Array) -> tuple[Array, Array] | None:
@@ -94,21 +99,22 @@ def _margin(logs: Array) -> tuple[Array, tuple[bool, bool, float]] | None:
         if (np.abs(logs[:: max(1, height // _GLANCE)] - level) < _JUMP).all():
             continue
         found = cv2.inRange(logs, level - _FLAT, level + _FLAT).argmin(axis=1)
-        padded = np.pad(found, _SMOOTHING // 2, "reflect", reflect_type="odd")
-        edge = np.maximum(np.sort(sliding_window_view(padded, _SMOOTHING))[:, _SMOOTHING // 2], 0)
+        edge = np.maximum(_running_median(found), 0)
         rows = np.flatnonzero((edge > 0) & (edge <= width - _NARROWEST) & (np.abs(found - edge) <= _ON_EDGE))
+        if len(rows) < max(_LEAST_LENGTH * height, _LEAST_ON_EDGE * np.count_nonzero(edge)):
+            continue
         straight = np.abs(np.diff(edge)).max() <= _MOST_STEP and np.ptp(edge) <= _MOST_SLANT * height + _MOST_STEP
-        if not straight or len(rows) < max(_LEAST_LENGTH * height, _LEAST_ON_EDGE * np.count_nonzero(edge)):
+        if not straight:
             continue
         across = logs[rows[:, None], np.clip(edge[rows, None] + np.arange(-_NARROWEST, _NARROWEST), 0, width - 1)]
         outside, inside = across[:, : _NARROWEST - GUARD], across[:, _NARROWEST + GUARD :]
-        jumps = np.median(inside, axis=0) - np.median(outside[:, -1])
+        jumps = _medians(inside) - _medians(outside[:, -1])
         if not (np.all(jumps > _JUMP) or np.all(jumps < -_JUMP)):
             continue
         # A margin is even along its length. Unless it is black or blank, the product must fill much of the frame.
         beside = logs[rows[:: len(rows) // _SAMPLE_ROWS + 1]]
         margin = np.arange(width) < np.maximum(edge[rows[:: len(rows) // _SAMPLE_ROWS + 1], None] - 1, 1)
-        if quantile(np.abs(beside - np.median(beside, axis=0))[margin], _EVEN_SHARE) > _EVEN * np.abs(jumps).mean():
+        if quantile(np.abs(beside - _medians(beside))[margin], _EVEN_SHARE) > _EVEN * np.abs(jumps).mean():
             continue
         black = bool(jumps.min() > _BLACK_JUMP or (jumps.min() > 0 and level < _BLACK_LEVEL))
         rough_outside, rough_inside = (np.abs(np.diff(np.exp(side), axis=0)).mean() for side in (outside, inside))
@@ -117,6 +123,26 @@ def _margin(logs: Array) -> tuple[Array, tuple[bool, bool, float]] | None:
         if (black or blank or product > _LEAST_PRODUCT) and not _is_stain(logs, rows, edge[rows]):
             return edge, (blank, black, float(jumps.mean()))
     return None
+
+
+def _running_median(values: Array) -> Array:
+    """Over `_SMOOTHING` values. Each end is continued by turning it about its last value, which keeps a slant."""
+    half = _SMOOTHING // 2
+    if len(values) > half:  # The same as np.pad, which takes longer than all the rest.
+        padded = np.concatenate(
+            [2 * values[0] - values[half:0:-1], values, 2 * values[-1] - values[::-1][1 : half + 1]]
+        )
+    else:
+        padded = np.pad(values, half, "reflect", reflect_type="odd")
+    padded = padded.astype(np.int32)
+    windows = np.ndarray((len(values), _SMOOTHING), padded.dtype, padded, strides=padded.strides * 2)
+    return np.sort(windows)[:, half].astype(np.intp)
+
+
+def _medians(values: Array) -> Array:
+    """Down each column. On so few values, sorting is several times as fast as np.median."""
+    ordered = np.sort(values, axis=0)
+    return (ordered[(len(values) - 1) // 2] + ordered[len(values) // 2]) / 2
 
 
 def _is_stain(logs: Array, rows: Array, edge: Array) -> bool:

@@ -1,11 +1,12 @@
 """Run the stages on each tile of a picture."""
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from flawmap._arrays import Array
-from flawmap.detectors.detection import Detection, threshold
+from flawmap.detectors.detection import THRESHOLD, Detection, threshold
 from flawmap.detectors.marks.background import Background, fit_background
 from flawmap.detectors.marks.evidence import Marks, find_marks
 from flawmap.detectors.marks.heat import heat
@@ -43,20 +44,53 @@ class Analysis:
 
 def analyse(picture: Picture, recipe: Recipe) -> Analysis:
     """Inspect one tile. A crop, a large frame and a moving strip all come through here."""
-    first = _analyse_once(picture, recipe)
-    pyramid = first.pyramid
+    signs = _SIGNS[recipe.polarity]
+    tile = _Evidence(picture, signs)
     # A weave's threads hide part of a mark and cut its outline to pieces, so a marked tile is redone without them.
-    if first.top <= LEAST_SCORE * SEED or not (waves := find_waves(pyramid.full, pyramid.pixels)):
-        return first
-    pattern = rebuild(pyramid.full - enlarge(first.background.surface, pyramid.full), pyramid.pixels, waves)
-    plain = replace(picture, grey=picture.grey - pattern[: pyramid.shape[0], : pyramid.shape[1]])
-    return _analyse_once(only(plain, plain.valid), recipe)
+    # Marks are asked first: a tile that is redone for their sake needs no texture model the first time.
+    marked = tile.strongest_mark > SEED or float(tile.texture.evidence.max()) > SEED
+    if marked and (waves := find_waves(tile.pyramid.full, tile.pyramid.pixels)):
+        full, (height, width) = tile.pyramid.full, picture.grey.shape
+        pattern = rebuild(full - enlarge(tile.background.surface, full), tile.pyramid.pixels, waves)
+        tile = _Evidence(only(replace(picture, grey=picture.grey - pattern[:height, :width]), picture.valid), signs)
+
+    features, odd, strange = tile.texture
+    outliner = Outliner(tile.pyramid, tile.background, tile.marks)
+    outliner.outline(signs)
+    outliner.outline_odd_areas(strange)
+    # With nothing to outline, the evidence still ranks one clean image against another.
+    top = LEAST_SCORE * min(1.0, max(float(strange.max()), tile.strongest_mark))
+    top = top if outliner.empty else max(top, float(outliner.scores.max()))
+    return Analysis(tile.pyramid, tile.background, tile.marks, features, odd, outliner.scores, top)
 
 
-def _analyse_once(picture: Picture, recipe: Recipe) -> Analysis:
-    pyramid = Pyramid(picture)
-    background = fit_background(pyramid)
-    marks = find_marks(pyramid, background)
+class _Texture(NamedTuple):
+    """Each cell's features, its oddness, and the evidence of a defect in that: about 1 where it starts to count."""
+
+    features: Array
+    odd: Array
+    evidence: Array
+
+
+class _Evidence:
+    """The stages that come before outlining."""
+
+    def __init__(self, picture: Picture, signs: tuple[int, ...]) -> None:
+        self.pyramid = Pyramid(picture)
+        self.background = fit_background(self.pyramid)
+        self.marks = find_marks(self.pyramid, self.background)
+        self.strongest_mark = max(float(self.marks.evidence[sign].max()) for sign in signs)
+        self._texture: _Texture | None = None
+
+    # Before Python 3.12, cached_property has one lock for all instances, which would make threads take turns.
+    @property
+    def texture(self) -> _Texture:
+        if self._texture is None:
+            self._texture = _judge_texture(self.pyramid, self.background)
+        return self._texture
+
+
+def _judge_texture(pyramid: Pyramid, background: Background) -> _Texture:
     features = texture_features(pyramid, background)
     odd = oddness(features, pyramid.places(CELL))
     # Averaging logarithms favours broad areas over one very odd cell, which is likely to be a mark.
@@ -64,15 +98,7 @@ def _analyse_once(picture: Picture, recipe: Recipe) -> Analysis:
     if pyramid.chroma:
         tint = oddness(features[GREY_FEATURES:], pyramid.places(CELL))
         strange = np.maximum(strange, blur(tint, _COLOUR_BLUR) / np.float32(_ODD_COLOUR))
-
-    outliner = Outliner(pyramid, background, marks)
-    signs = _SIGNS[recipe.polarity]
-    outliner.outline(signs)
-    outliner.outline_odd_areas(strange)
-    # With nothing to outline, the evidence still ranks one clean image against another.
-    top = LEAST_SCORE * min(1.0, float(max(strange.max(), *(marks.evidence[sign].max() for sign in signs))))
-    top = top if outliner.empty else max(top, float(outliner.scores.max()))
-    return Analysis(pyramid, background, marks, features, odd, outliner.scores, top)
+    return _Texture(features, odd, strange)
 
 
 def detect(picture: Picture, recipe: Recipe, *, endless: bool = False) -> Detection:
@@ -82,7 +108,9 @@ def detect(picture: Picture, recipe: Recipe, *, endless: bool = False) -> Detect
     """
     if borders_on_another_level(picture):
         picture = only(picture, picture.valid)
-    found, stain = _detect_in_tiles(picture, recipe, endless), find_stain(picture)
+    found = _detect_in_tiles(picture, recipe, endless)
+    # Marks outline a blotchy stain better, so it is sought only if the frame would otherwise pass.
+    stain = find_stain(picture, only_clear=found.top > THRESHOLD and bool(found.scores.max() > THRESHOLD))
     if stain is None or stain.sign not in _SIGNS[recipe.polarity]:
         return found
     return add_stain(found, stain, picture, lambda side: _detect_in_tiles(side, recipe, endless))

@@ -69,7 +69,8 @@ def find_marks(pyramid: Pyramid, background: Background) -> Marks:
     spots = fine - enlarge(blur(coarse, _SURROUND_BLUR, zeros), residual)
     spread = max(pyramid.spread(spots, _SPOT_SHARE), _LEAST_SPOT_SPREAD * pyramid.spread(residual, 0.5))
     # Clip each response to between 0 and the residual. That removes the ring of the other sign around a strong mark.
-    np.minimum(np.maximum(spots, np.minimum(fine, 0), out=spots), np.maximum(fine, 0, out=fine), out=spots)
+    np.maximum(spots, cv2.threshold(fine, 0, 0, cv2.THRESH_TRUNC)[1], out=spots)
+    np.minimum(spots, cv2.threshold(fine, 0, 0, cv2.THRESH_TOZERO, fine)[1], out=spots)
     spots *= np.float32(1 / (_SURE_SPOT * spread))
 
     bright = np.maximum(enlarge(np.maximum(brightest, blots), spots), spots)
@@ -87,10 +88,9 @@ def _visible_contrast(pyramid: Pyramid, background: Background) -> float:
 def _lines(pyramid: Pyramid, residual: Array, visible: float) -> tuple[Array, Array]:
     """The highest and lowest average along a line through each block, each direction in its own units."""
     brightest, darkest = np.zeros_like(residual), np.zeros_like(residual)
-    places = np.unravel_index(pyramid.places(4), residual.shape)
     for mean in line_means(residual):
-        spread = pyramid.spread_of_sample(mean[places], _QUIET)
-        mean = mean * np.float32(1 / min(max(visible, _DOUBTFUL * spread), _SURE * spread))
+        spread = pyramid.spread(mean, _QUIET)
+        mean *= np.float32(1 / min(max(visible, _DOUBTFUL * spread), _SURE * spread))
         np.maximum(brightest, mean, out=brightest)
         np.minimum(darkest, mean, out=darkest)
     return brightest, darkest
@@ -107,8 +107,9 @@ def line_means(values: Array) -> Iterator[Array]:
         for down, right in steps:
             shift = abs(down * stride + right)
             total = total[: len(total) - shift] + total[shift:]
-        first = (reach - sum(down for down, _ in steps) // 2) * stride + reach - sum(right for _, right in steps) // 2
-        yield total[first : first + height * stride].reshape(height, stride)[:, :width]
+        down, right = map(sum, zip(*steps, strict=True))
+        first = (reach - down // 2) * stride + reach - right // 2
+        yield total[first : first + height * stride].reshape(height, stride)[:, :width].copy()
 
 
 @cache

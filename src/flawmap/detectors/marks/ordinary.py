@@ -46,7 +46,7 @@ def fit_ordinary(sample: Array, share: float) -> tuple[Ordinary, float]:
         strong = variances > _LEAST_COMPONENT
         model = Ordinary(centre, scale, (vectors[:, strong] * np.sqrt(variances[strong])).T[::-1])
         distances = model.squared_distances(sample)
-        kept = sample[:, distances <= quantile(distances, share)]
+        kept = sample.compress(distances <= quantile(distances, share), axis=1)
     return model, float(np.sqrt(max(quantile(distances, 0.5), _LEAST_TYPICAL)))
 
 
@@ -56,6 +56,6 @@ def distance_map(model: Ordinary, features: Array) -> Array:
 
 def oddness(features: Array, places: Array) -> Array:
     """How odd each cell is among the image's own cells at `places`; about 1 for a typical one."""
-    sample = features.reshape(len(features), -1)[:, places[:: len(places) // _MOST_CELLS + 1]]
+    sample = features.reshape(len(features), -1).take(places[:: len(places) // _MOST_CELLS + 1], axis=1)
     model, typical = fit_ordinary(sample, _ORDINARY_SHARE)
     return distance_map(model, features) / np.float32(typical)

@@ -89,8 +89,10 @@ class Outliner:
             for window, seeds in _windows(self._marks.evidence[sign]):
                 contrast, inside = self._cut(sign, window)
                 regions = Regions(inside.view(bool))
+                if not (seeded := regions.maxima(seeds, CELL) > 0).any():
+                    continue
                 score = self._score(sign, window, regions, contrast)
-                score[(score < LEAST_SCORE) | (regions.maxima(seeds, CELL) == 0)] = 0
+                score[(score < LEAST_SCORE) | ~seeded] = 0
                 regions.paint(score, self.scores[_scaled(window, CELL)])
                 self.empty = self.empty and not score.any()
 
@@ -98,14 +100,12 @@ class Outliner:
         """The contrast in a window, and where it exceeds about half that of the marks nearby."""
         background, half, full = self._background, _scaled(window, 4), _scaled(window, CELL)
         residual = background.residual[half]
-        surface = np.where(
-            self._pyramid.valid[2][half],
-            self._pyramid.half[half] - residual,
-            enlarge(background.surface[window], residual),
-        )
+        valid, surface = self._pyramid.pixels[full], self._pyramid.half[half] - residual
+        if not (whole := self._pyramid.whole or valid.all()):
+            surface = np.where(self._pyramid.valid[2][half], surface, enlarge(background.surface[window], residual))
         # A dark defect takes away a share of the light, so its contrast follows the lighting.
         light = np.maximum(surface, DIMMEST_LIGHT * background.level) if sign < 0 else np.ones_like(surface)
-        relative = np.maximum(sign * blur(residual, _BLUR / 2), 0) / light
+        relative = cv2.threshold(sign * blur(residual, _BLUR / 2), 0, 0, cv2.THRESH_TOZERO)[1] / light
         weight = (np.clip(self._marks.evidence[sign][half], *_EVIDENCE_WEIGHTS) * relative) ** 2 + np.float32(1e-20)
         weighted, weight, light = shrink(weight * relative), shrink(weight), shrink(light)
         near, far = (light * wide_blur(weighted, sigma) / wide_blur(weight, sigma) for sigma in (_NEAR, _FAR))
@@ -113,8 +113,9 @@ class Outliner:
         far_cut = np.clip(_FAR_CUT * far, _LEAST_CUT * self._noise, _MOST_FAR_CUT * self._noise)
         level = np.maximum(_NEAR_CUT * near, far_cut)
 
-        valid = self._pyramid.pixels[full]
-        contrast = blur((self._pyramid.full[full] - enlarge(surface, valid)) * valid, _BLUR) * np.float32(sign)
+        image, contrast = self._pyramid.full[full], enlarge(surface, valid)
+        contrast = cv2.subtract(image, contrast, contrast) if sign > 0 else cv2.subtract(contrast, image, contrast)
+        contrast = blur(contrast if whole else contrast * valid, _BLUR)
         inside = (contrast > enlarge(level, valid)).view(np.uint8)
         return contrast, cv2.morphologyEx(inside, cv2.MORPH_CLOSE, _CLOSING) & valid
 
@@ -126,6 +127,8 @@ class Outliner:
         size = np.clip(regions.areas, *_AREAS) / _USUAL_AREA
         evidence, visibility = np.minimum(peak, peak**_DAMPING), strength / self._marks.visible
         score = _GAIN * evidence**_EVIDENCE_POWER * visibility**_VISIBILITY_POWER * size**_SIZE_POWER
+        if score.max() < LEAST_SCORE:  # What follows can only lower it.
+            return score
 
         inside = regions.mask.view(np.uint8)
         rim = inside - cv2.erode(inside, _SQUARE)

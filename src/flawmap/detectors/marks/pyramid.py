@@ -49,7 +49,7 @@ class Pyramid:
 
     def sample(self, values: Array) -> Array:
         """The values, on any of the coarse grids, at a fixed scatter of valid places."""
-        return values.reshape(-1, *values.shape[2:])[self.places(self.full.shape[0] // values.shape[0])]
+        return values.reshape(-1, *values.shape[2:]).take(self.places(self.full.shape[0] // values.shape[0]), axis=0)
 
     def places(self, size: int) -> Array:
         """Flat indices of that scatter on the grid of blocks of `size` pixels."""
@@ -66,10 +66,7 @@ class Pyramid:
 
     def spread(self, values: Array, share: float) -> float:
         """The standard deviation, were the values normal, judged from the smallest `share` of them."""
-        return self.spread_of_sample(self.sample(values), share)
-
-    def spread_of_sample(self, sample: Array, share: float) -> float:
-        return max(quantile(np.abs(sample), share) / _normal_bound(share), self.least_spread)
+        return max(quantile(np.abs(self.sample(values)), share) / _normal_bound(share), self.least_spread)
 
     def _pad(self, plane: Array, border: int = cv2.BORDER_REFLECT) -> Array:
         below, right = (-side % CELL for side in self.shape)

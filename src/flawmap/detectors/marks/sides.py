@@ -23,7 +23,6 @@ def add_stain(found: Detection, stain: Stain, picture: Picture, detect: Callable
     marked = found.scores > THRESHOLD
     if stain.clear and np.count_nonzero(marked & stain.mask) < _OUTLINED * np.count_nonzero(marked | stain.mask):
         return _with_stain(_detect_around(stain, picture, detect), stain)
-    # Marks outline a blotchy stain better, so it is added only if the frame would otherwise pass.
     return found if marked.any() else _with_stain(found, stain)
 
 
@@ -64,5 +63,6 @@ def only(picture: Picture, valid: Array) -> Picture:
     """The picture with nothing left in it of what lies outside `valid`."""
     if valid.all() or not valid.any():
         return replace(picture, valid=valid)
-    grey, *chroma = cv2.split(fill_from_nearest(np.dstack([picture.grey, *picture.chroma]), valid))
+    nearest = fill_from_nearest(np.arange(valid.size).reshape(valid.shape), valid)
+    grey, *chroma = (plane.take(nearest) for plane in (picture.grey, *picture.chroma))
     return replace(picture, grey=grey, chroma=tuple(chroma), valid=valid)

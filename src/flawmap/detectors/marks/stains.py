@@ -6,6 +6,7 @@ from functools import lru_cache
 
 import cv2
 import numpy as np
+from scipy.linalg import lapack
 
 from flawmap._arrays import Array
 from flawmap.imaging.filters import blur, otsu, quantile, shrink
@@ -78,7 +79,7 @@ class _Split:
     clear: bool
 
 
-def find_stain(picture: Picture) -> Stain | None:
+def find_stain(picture: Picture, *, only_clear: bool = False) -> Stain | None:
     """The smaller side of a clear step in grey level or colour that divides the frame, if there is one."""
     block = min(math.isqrt(picture.grey.size) // _BLOCKS, min(picture.grey.shape) // _FEWEST_BLOCKS)
     block = max(1, block // _LEAST_BLOCK) * _LEAST_BLOCK
@@ -99,6 +100,8 @@ def find_stain(picture: Picture) -> Stain | None:
     if not splits:
         return None
     split, plane = max(splits, key=lambda pair: (pair[0].clear, pair[0].score))
+    if only_clear and not split.clear:
+        return None
     mask = _outline(split, plane, block) & picture.valid
     if not mask.any() or np.array_equal(mask, picture.valid):
         return None
@@ -140,10 +143,10 @@ def _split(values: Array, valid: Array, least: float) -> _Split | None:
     inside = rest > otsu(rest[valid])
     border = valid & (cv2.erode(valid.view(np.uint8), _SQUARE, borderValue=(0,)) == 0)
     for _ in range(_ROUNDS):
-        if np.mean(inside[valid]) + _BORDER_VOTE * (np.mean(inside[border]) - 0.5) > 0.5:
+        if _share(inside, valid) + _BORDER_VOTE * (_share(inside, border) - 0.5) > 0.5:
             inside = ~inside
         sure = valid & ~_rim(inside)
-        if np.mean(inside[valid]) < _LEAST_SHARE or not (sure & inside).any() or not (sure & ~inside).any():
+        if _share(inside, valid) < _LEAST_SHARE or not (sure & inside).any() or not (sure & ~inside).any():
             return None
         lighting, contrast = _fit(values, inside, sure)
         if abs(contrast) < least:
@@ -171,6 +174,10 @@ def _split(values: Array, valid: Array, least: float) -> _Split | None:
     return _Split(inside & valid, lighting, contrast, float(np.sqrt(evidence * visibility)), clear)
 
 
+def _share(inside: Array, among: Array) -> float:
+    return np.count_nonzero(inside & among) / np.count_nonzero(among)
+
+
 def _rim(inside: Array) -> Array:
     """The blocks on both sides of the edge, which may hold some of each."""
     return cv2.morphologyEx(inside.view(np.uint8), cv2.MORPH_GRADIENT, _SQUARE) > 0
@@ -193,10 +200,11 @@ def _rises(shape: tuple[int, int]) -> Array:
     return np.asfortranarray(_slopes(_terms(shape)))
 
 
-def _solve(terms: Array, values: Array, weights: Array | float = 1.0) -> Array:
-    weighted = terms.T * weights
+def _solve(terms: Array, values: Array, weights: Array | None = None) -> Array:
+    weighted = terms.T if weights is None else terms.T * weights
     normal = weighted @ terms
-    return np.linalg.solve(normal + (1e-9 * normal.trace() + 1e-30) * np.eye(len(normal)), weighted @ values)
+    normal.flat[:: len(normal) + 1] += 1e-9 * normal.trace() + 1e-30
+    return lapack.dposv(normal, weighted @ values)[1]
 
 
 def _lighting_from_slopes(values: Array, valid: Array) -> Array:
@@ -204,7 +212,7 @@ def _lighting_from_slopes(values: Array, valid: Array) -> Array:
     rises, slopes = _rises(values.shape), _slopes(values)
     if not valid.all():
         seen = np.concatenate([(valid[1:] & valid[:-1]).ravel(), (valid[:, 1:] & valid[:, :-1]).ravel()])
-        rises, slopes = rises[seen], slopes[seen]
+        rises, slopes = rises.T.compress(seen, axis=1).T, slopes[seen]
     errors = slopes
     for _ in range(_ROUNDS):
         usual = _EDGE_SLOPE * quantile(np.abs(errors), _SOUND_SLOPES) + 1e-9 if errors.size else 1.0
@@ -216,7 +224,9 @@ def _lighting_from_slopes(values: Array, valid: Array) -> Array:
 def _fit(values: Array, inside: Array, sure: Array) -> tuple[Array, float]:
     """The lighting, and what the stain adds to it."""
     terms = _terms(values.shape)
-    coefficients = _solve(np.column_stack([terms[sure], inside[sure]]), values[sure])
+    coefficients = _solve(
+        np.column_stack([terms.reshape(sure.size, -1).compress(sure.ravel(), axis=0), inside[sure]]), values[sure]
+    )
     return (terms @ coefficients[:-1]).astype(np.float32), float(coefficients[-1])
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from flawmap._arrays import Array
 from flawmap.detectors.marks.background import Background
 from flawmap.detectors.marks.pyramid import Pyramid
-from flawmap.imaging.filters import shrink, wide_blur
+from flawmap.imaging.filters import blur, shrink, wide_blur
 
 GREY_FEATURES = 11  # Two of brightness, and the nine of `energies`.
 _NEAR = 0.7  # Cells over which a feature is averaged. Wider steadies it, but dilutes a small defect.
@@ -54,10 +54,11 @@ def texture_features(pyramid: Pyramid, background: Background) -> Array:
     """
     # The cells next to an edge of the valid area hold some of what lies beyond it.
     valid = pyramid.valid[8] if pyramid.whole else cv2.erode(pyramid.valid[8], np.ones((3, 3), np.uint8))
-    cover = {sigma: wide_blur(valid, sigma) + np.float32(1e-6) for sigma in (_NEAR, _WIDE)}
+    cover = {} if pyramid.whole else {sigma: wide_blur(valid, sigma) + np.float32(1e-6) for sigma in (_NEAR, _WIDE)}
 
     def mean(plane: Array, sigma: float) -> Array:
-        return wide_blur(plane, sigma) if pyramid.whole else wide_blur(plane * valid, sigma) / cover[sigma]
+        smooth = blur if sigma == _NEAR else wide_blur
+        return smooth(plane, sigma) if pyramid.whole else smooth(plane * valid, sigma) / cover[sigma]
 
     def tone(plane: Array, least: float) -> list[Array]:
         plane = (plane - mean(plane, _WIDE)) * np.float32(1 / least)

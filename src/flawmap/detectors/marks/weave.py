@@ -1,12 +1,13 @@
 """Find a regular pattern, such as a weave, and rebuild it, so that outlines need not follow its threads."""
 
 from functools import lru_cache
+from itertools import product
 
 import cv2
 import numpy as np
 
 from flawmap._arrays import Array
-from flawmap.imaging.filters import blur, enlarge, quantile, shrink, wide_blur
+from flawmap.imaging.filters import blur, quantile, shrink, wide_blur
 from flawmap.imaging.tiles import CELL
 
 # Finding the waves.
@@ -14,10 +15,10 @@ _SAMPLE = 128  # Pixels a side in which to look for waves: several periods of th
 _PERIODS = (2.5, 24.0)  # Pixels. Shorter waves vanish in the outline's blur, and longer ones may be defects.
 _SAMPLE_CLIP = 1.5  # Standard deviations. Unclipped, a strong scratch along a thread would drown that wave.
 _ISOLATED = 4.0  # A wave's peak over the spectrum around it. A scratch gives a ridge, not a lone peak.
-_AROUND = np.pad(np.zeros((5, 5), np.uint8), 1, constant_values=1)  # Just outside a windowed wave's peak.
+_AROUND = 3  # Bins from a peak to the spectrum around it: just beyond what the window spreads it over.
 _LEAST_SHARE = 0.02  # Of the variance. A weaker wave cannot move an outline.
 _PEAK_SHARE = 4 / 9  # Of a wave's power, that a Hann window leaves in its peak.
-_MOST_WAVES = 8  # Bounds the time, as each is rebuilt at full size.
+_MOST_WAVES = 8  # Bounds the time, which grows with each wave that is rebuilt.
 
 # Rebuilding them.
 _DRIFT = 4.0  # Cells over which a wave's strength and phase are averaged: much wider than a scratch.
@@ -36,16 +37,18 @@ def find_waves(grey: Array, valid: Array) -> list[tuple[float, float]]:
     mean, deviation = (float(value[0, 0]) for value in cv2.meanStdDev(sample, mask=valid[middle]))
     sample = np.clip(sample - mean, -_SAMPLE_CLIP * deviation, _SAMPLE_CLIP * deviation)
     spectrum = cv2.dft(sample * valid[middle] * window, flags=cv2.DFT_COMPLEX_OUTPUT)
-    power = np.fft.fftshift(np.square(spectrum[..., 0]) + np.square(spectrum[..., 1]))
+    power = np.square(spectrum[..., 0]) + np.square(spectrum[..., 1])
     band = power * wanted
-    strong = band > _PEAK_SHARE * _LEAST_SHARE * band.sum()
-    if not strong.any():
+    ys, xs = np.divmod(np.flatnonzero(band > _PEAK_SHARE * _LEAST_SHARE * band.sum()), band.shape[1])
+    if not len(ys):
         return []
-    strong &= (power >= cv2.dilate(power, np.ones((3, 3), np.uint8))) & (
-        power > _ISOLATED**2 * cv2.dilate(power, _AROUND)
-    )
-    peaks = sorted(np.argwhere(strong).tolist(), key=lambda peak: -power[peak[0], peak[1]])[:_MOST_WAVES]
-    return [(_frequency(power[:, x], y), _frequency(power[y], x)) for y, x in peaks]
+    offsets = np.arange(-_AROUND, _AROUND + 1)
+    near = power[(ys[:, None, None] + offsets[:, None]) % len(power), (xs[:, None, None] + offsets) % power.shape[1]]
+    distance, heights = np.maximum.outer(abs(offsets), abs(offsets)), power[ys, xs]
+    lone = heights > _ISOLATED**2 * near[:, distance == _AROUND].max(axis=1)
+    lone &= heights >= near[:, distance == 1].max(axis=1)
+    peaks = sorted(zip(ys[lone].tolist(), xs[lone].tolist(), strict=True), key=lambda peak: -power[peak])
+    return [(_frequency(power[:, x], y), _frequency(power[y], x)) for y, x in peaks[:_MOST_WAVES]]
 
 
 def rebuild(residual: Array, valid: Array, waves: list[tuple[float, float]]) -> Array:
@@ -54,32 +57,59 @@ def rebuild(residual: Array, valid: Array, waves: list[tuple[float, float]]) -> 
     sample = detail.ravel()[::_STRIDE][valid.ravel()[::_STRIDE] > 0]
     bound = _MARK * quantile(np.abs(sample if sample.size else detail), _PATTERN_SHARE)
     np.clip(detail, -bound, bound, out=detail)
-    cover = blur(_in_cells(valid.astype(np.float32)), _DRIFT) + np.float32(1e-6)
-    pattern = np.zeros_like(residual)
-    for wave in waves:
-        down, across = (
-            np.exp(2j * np.pi * f * np.arange(n)).astype(np.complex64)
-            for f, n in zip(wave, residual.shape, strict=True)
-        )
-        carrier = np.outer(down, across)
-        parts = np.ascontiguousarray(carrier.real), np.ascontiguousarray(carrier.imag)
-        shares = [2 * blur(_in_cells(detail * part), _DRIFT) / cover for part in parts]
-        strength = np.hypot(*shares) + np.float32(1e-20)
-        usual = quantile(strength[cover >= _COVERED * cover.max()], 0.5)
-        gain = np.clip(strength, usual / _LEEWAY, usual * _LEEWAY) / strength
-        for part, share in zip(parts, shares, strict=True):
-            pattern += part * enlarge(share * gain, part)
-    return pattern
+    cover = blur(shrink(shrink(shrink(valid.astype(np.float32)))), _DRIFT) + np.float32(1e-6)
+    covered, frequencies = cover >= _COVERED * cover.max(), np.array(waves)
+    amplitudes = _amplitudes(detail, frequencies)
+    for plane in amplitudes:
+        plane.real, plane.imag = (blur(np.ascontiguousarray(part), _DRIFT) / cover for part in (plane.real, plane.imag))
+        strength = np.abs(plane) + np.float32(1e-20)
+        usual = quantile(strength[covered], 0.5)
+        plane *= np.clip(strength, usual / _LEEWAY, usual * _LEEWAY) / strength
+    return _sum_of_waves(amplitudes, frequencies)
 
 
-def _in_cells(plane: Array) -> Array:
-    return shrink(shrink(shrink(plane)))
+def _carriers(frequencies: Array, rows: Array, columns: Array) -> Array:
+    """Each wave as a complex exponential, at these rows and columns of pixels: waves x rows x columns."""
+    down, across = (
+        np.exp(2j * np.pi * np.outer(frequency, places)).astype(np.complex64)
+        for frequency, places in zip(frequencies.T, (rows, columns), strict=True)
+    )
+    return down[:, :, None] * across[:, None, :]
+
+
+def _amplitudes(detail: Array, frequencies: Array) -> Array:
+    """Each wave's complex amplitude in each cell.
+
+    A wave is the same in every cell but for its phase at the corner, so one matrix product serves all of them.
+    """
+    height, width = (side // CELL for side in detail.shape)
+    cells = detail.reshape(height, CELL, width, CELL).swapaxes(1, 2).reshape(-1, CELL**2)
+    within = _carriers(frequencies, np.arange(CELL), np.arange(CELL)).reshape(-1, CELL**2) * np.float32(2 / CELL**2)
+    sums = (cells @ np.ascontiguousarray(within.T).view(np.float32)).view(np.complex64)
+    return _carriers(frequencies, CELL * np.arange(height), CELL * np.arange(width)) * sums.T.reshape(-1, height, width)
+
+
+def _sum_of_waves(amplitudes: Array, frequencies: Array) -> Array:
+    """The waves at each pixel, with their amplitudes interpolated between the centres of the cells.
+
+    Each square between four centres is a mix of the same few patterns, so this too is one matrix product.
+    """
+    padded, half = np.pad(amplitudes, ((0, 0), (1, 1), (1, 1)), "edge"), CELL // 2
+    height, width = (side + 1 for side in amplitudes.shape[1:])
+    phases = _carriers(-frequencies, CELL * np.arange(height) - half, CELL * np.arange(width) - half)
+    within, ramp = _carriers(frequencies, np.arange(CELL), np.arange(CELL)), (np.arange(CELL) + 0.5) / CELL
+    corners, shares = list(product((0, 1), repeat=2)), np.array([1 - ramp, ramp], np.float32)
+    mixes = np.concatenate([padded[:, y : y + height, x : x + width] * phases for y, x in corners])
+    patterns = np.concatenate([within * np.outer(shares[y], shares[x]) for y, x in corners])
+    mixes, patterns = (np.concatenate([z.real, z.imag]).reshape(2 * len(z), -1) for z in (mixes, patterns))
+    squares = (mixes.T @ patterns).reshape(height, width, CELL, CELL)
+    return squares.swapaxes(1, 2).reshape(height * CELL, width * CELL)[half:-half, half:-half]
 
 
 @lru_cache(maxsize=8)
 def _window_and_band(shape: tuple[int, int]) -> tuple[Array, Array]:
-    """A Hann window, and the wanted frequencies of a centred spectrum, without their mirror images."""
-    down, across = np.meshgrid(*(np.fft.fftshift(np.fft.fftfreq(side)) for side in shape), indexing="ij")
+    """A Hann window, and the wanted frequencies of a spectrum, without their mirror images."""
+    down, across = np.meshgrid(*(np.fft.fftfreq(side) for side in shape), indexing="ij")
     frequency = np.hypot(down, across)
     wanted = (frequency < 1 / _PERIODS[0]) & (frequency > 1 / _PERIODS[1]) & ((down > 0) | (down == 0) & (across > 0))
     return np.outer(*map(np.hanning, shape)).astype(np.float32), wanted.astype(np.float32)
@@ -88,4 +118,5 @@ def _window_and_band(shape: tuple[int, int]) -> tuple[Array, Array]:
 def _frequency(power: Array, peak: int) -> float:
     """Between bins, from a parabola through the logarithms."""
     before, at, after = np.log(power.take([peak - 1, peak, peak + 1], mode="wrap").astype(np.float64) + 1e-30)
-    return float(peak - len(power) // 2 + 0.5 * (after - before) / max(2 * at - before - after, 1e-9)) / len(power)
+    signed = (peak + len(power) // 2) % len(power) - len(power) // 2
+    return float(signed + 0.5 * (after - before) / max(2 * at - before - after, 1e-9)) / len(power)
