@@ -6,6 +6,7 @@ import pytest
 from hypothesis import settings
 from PIL import Image
 
+from flawmap import pretrained
 from flawmap.cli import run
 from flawmap.synthetic import Surface
 
@@ -18,6 +19,17 @@ def data():
     if "FLAWMAP_DATA" not in os.environ:
         pytest.skip("FLAWMAP_DATA does not name the folder of labelled sets")
     return Path(os.environ["FLAWMAP_DATA"])
+
+
+@pytest.fixture(scope="session")
+def network():
+    """The pretrained file. CI must have it; elsewhere the tests that need it are skipped when offline."""
+    try:
+        return pretrained.locate()
+    except pretrained.UnavailableError as error:
+        if "FLAWMAP_REQUIRE_MODEL" in os.environ:
+            raise
+        pytest.skip(str(error))
 
 
 @pytest.fixture

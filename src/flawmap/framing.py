@@ -80,7 +80,7 @@ def why_not_to_trust(part: Frame, recipe: Recipe, *, clean: bool) -> str | None:
     """Why a frame that could be analysed must still count as not inspected."""
     if clean and (share := saturated_share(part.picture)) > PARTLY_SATURATED:
         return f"saturated: {share:.0%} of the pixels are at full scale"
-    return why_unlike(traits(part.picture, part.product_share), recipe.normal.limits) if recipe.normal else None
+    return why_unlike(traits(part.picture, part.product_share), recipe.limits) if recipe.limits else None
 
 
 def region_of_interest(recipe: Recipe, shape: tuple[int, ...]) -> Array | None:
@@ -92,6 +92,13 @@ def region_of_interest(recipe: Recipe, shape: tuple[int, ...]) -> Array | None:
     region = np.zeros(shape, bool)
     region[y0:y1, x0:x1] = True
     return region
+
+
+def check_files(recipe: Recipe) -> None:
+    """Refuse a recipe whose mask or model cannot be read, before any work is done."""
+    check_roi(recipe)
+    if recipe.model:
+        recipe.model.data()
 
 
 def check_roi(recipe: Recipe) -> Array | None:

@@ -74,7 +74,7 @@ def test_the_cameras_pattern_is_learnt_and_a_new_line_is_one_defect():
     def camera(surface):
         return (surface.values * gain).round().clip(0, 255).astype(np.uint8)
 
-    recipe = flawmap.calibrate([camera(Surface(256, 400, seed=seed)) for seed in range(20)])
+    recipe = flawmap.calibrate([camera(Surface(256, 400, seed=seed)) for seed in range(20)], features="builtin")
     clean = Surface(9000, 400, seed=50)
     assert stream(camera(clean))[0]
     found, line = stream(camera(clean), recipe=recipe)

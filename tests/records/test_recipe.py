@@ -29,7 +29,7 @@ def test_a_saved_recipe_loads_unchanged(tmp_path_factory, threshold, min_area, p
         (b"[dlmd]\ngamma = 2", "unknown key 'dlmd.gamma'"),
         (b"threshold = 1,5", "line 1"),
         (b"threshold = nan", "threshold"),
-        (b"format_version = 2", "format_version is 2"),
+        (b"format_version = 3", "format_version is 3"),
         (b"roi = [5, 5, 1, 1]", "roi"),
         ("threshold = 2".encode("utf-16"), "UTF-8"),
     ],

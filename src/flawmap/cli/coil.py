@@ -31,6 +31,7 @@ def coil(
     min_area: options.MinArea = None,
     polarity: options.Polarity = None,
     roi: options.Roi = None,
+    thorough: Annotated[bool, Option("--thorough", help="Let the recipe's model judge every pixel. Slow.")] = False,
     workers: Annotated[int | None, Option("--workers", "-j", min=1, help="Threads. Default: one a core.")] = None,
     scheduler: options.Scheduler = None,
     overwrite: options.Overwrite = False,
@@ -49,7 +50,7 @@ def coil(
 
     chosen = strip_recipe(
         recipe, threshold=threshold, min_area=min_area, polarity=polarity, roi=options.box_or_path(roi)
-    )
+    ).replace(thorough=thorough or None)
     mode = options.mode(overwrite, resume)
     if watch:
         if len(paths) > 1 or not paths[0].is_dir() or coil_id or paths[0].resolve() == out.resolve():

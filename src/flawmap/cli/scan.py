@@ -1,5 +1,6 @@
 """`flawmap scan`."""
 
+import shlex
 import sys
 from collections import Counter
 from pathlib import Path
@@ -82,6 +83,12 @@ def name_if_not_inspected(record: "Record") -> None:
         say(f"{record.source}: {record.status}", error=True)
 
 
+def _calibrate_command(paths: list[Path]) -> str:
+    """Whole paths, so that no name is taken for an option."""
+    good = [str(path.absolute()) for path in paths] if all(path.is_dir() for path in paths) else ["GOOD_FOLDER"]
+    return shlex.join(["flawmap", "calibrate", *good, "--out", "recipe.toml"])
+
+
 def run_scan(
     paths: list[Path],
     out: Path,
@@ -93,11 +100,11 @@ def run_scan(
     from flawmap import detectors
     from flawmap.batch.executors import start_workers
     from flawmap.batch.scan import scan_files
-    from flawmap.framing import check_roi
+    from flawmap.framing import check_files
     from flawmap.io.run_folder import claim, open_records
     from flawmap.report import Refresher
 
-    check_roi(recipe)
+    check_files(recipe)
     if detectors.for_recipe(recipe).compiled:
         announce_compiling()
     images = list_inputs(paths, may_be_empty=bool(watcher))
@@ -114,5 +121,8 @@ def run_scan(
             if watcher:
                 page.now_and_then()
     say(", ".join(f"{run.verdicts[v]} {v.replace('_', ' ')}" for v in ("pass", "hold", "reject", "not_inspected")))
+    if not recipe.calibration and 2 * (run.verdicts["hold"] + run.verdicts["reject"]) > run.verdicts.total():
+        say("Most images were held. If they are good ones, let flawmap learn the product from a folder of such images:")
+        say(f"  {_calibrate_command(paths)}")
     say(f"Report: {page.path}")
     return run.verdicts

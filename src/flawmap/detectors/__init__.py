@@ -2,12 +2,19 @@
 
 from dataclasses import dataclass
 from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from flawmap._threads import one_blas_thread
 from flawmap.detectors.detection import Detection
 from flawmap.errors import SettingError
 from flawmap.imaging.picture import Picture
 from flawmap.records.recipe import Recipe
+
+if TYPE_CHECKING:
+    from flawmap.detectors.subspace.learner import Learner as Learner
+    from flawmap.detectors.subspace.model import Model as Model
+    from flawmap.detectors.subspace.survey import Survey as Survey
 
 
 @dataclass(frozen=True)
@@ -36,12 +43,22 @@ class Detector:
 
 
 _MARKS = Detector("marks.detector", absolute=True, compiled=False)
+_SUBSPACE = Detector("subspace.detector", absolute=True, compiled=False)
 _ZONED = Detector("zoned", absolute=True, compiled=False)
 
 
 def for_recipe(recipe: Recipe) -> Detector:
     if recipe.method == "default":
-        return _ZONED if recipe.normal else _MARKS
-    if recipe.calibration:
+        return _SUBSPACE if recipe.model else _ZONED if recipe.normal else _MARKS
+    if recipe.calibration or recipe.model:
         raise SettingError(f"this recipe was calibrated for the default method, not for {recipe.method}")
     return Detector(f"papers.{recipe.method.replace('-', '_')}")
+
+
+def learner(recipe: Recipe, network: Path | None) -> "Learner":
+    """What fits the recipe's method to good images: on a pretrained network's features, or else on built-in ones."""
+    if recipe.method != "default":
+        raise SettingError(f"only the default method can be calibrated, not {recipe.method}")
+    from flawmap.detectors.subspace.learner import Learner
+
+    return Learner(network)

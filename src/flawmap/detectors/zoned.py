@@ -16,16 +16,18 @@ _MIDDLE = ZONES // 2
 _BAND = 16  # Pixels: there are two such zones along each border.
 # One part's edge or a few scratched images could raise an allowance until nothing was found.
 _MOST_ALLOWANCE = 1.5
+_SPECK, _MOST_FOR_A_SPECK = 30, 5.0  # Pixels, and the limit for a mark that small: good pieces often carry them.
 
 
 def detect(picture: Picture, recipe: Recipe, *, endless: bool = False) -> Detection:
     assert recipe.normal
     found = marks.detect(picture, recipe, endless=endless)
     rows, columns = map(_zones_along, picture.grey.shape)
-    table = np.minimum(recipe.normal.mark_allowance, _MOST_ALLOWANCE)
+    table = np.array(recipe.normal.mark_allowance)
     allowance = table[np.ix_(np.full_like(rows, _MIDDLE) if endless else rows, columns)]
     regions, scores = Regions(found.scores > 0), np.zeros_like(found.scores)
-    allowed = regions.maxima(found.scores) * regions.maxima(1 / allowance, CELL)
+    most = np.where(regions.areas <= _SPECK, _MOST_FOR_A_SPECK, _MOST_ALLOWANCE)
+    allowed = regions.maxima(found.scores) * np.maximum(regions.maxima(1 / allowance, CELL), 1 / most)
     regions.paint(allowed, scores)
     return replace(found, scores=scores, top=float(allowed.max()) if regions.count else found.top / table.max())
 

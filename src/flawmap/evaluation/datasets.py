@@ -1,7 +1,6 @@
 """Labelled sets on disk. Everything that is missing or mismatched is named before any work starts."""
 
 import re
-from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -11,7 +10,7 @@ import numpy as np
 from flawmap._arrays import Array
 from flawmap.errors import ImageError, SettingError
 from flawmap.imaging.picture import as_pixels
-from flawmap.io.files import find_images
+from flawmap.io.files import by_name, find_images
 from flawmap.io.images import read_image, read_mask, stated_size
 
 
@@ -37,7 +36,7 @@ def find_samples(folder: Path, only: Sequence[str] = (), maps: Path | None = Non
     images, masks = (folder / "test", folder / "ground_truth") if mvtec else (folder / "images", folder / "masks")
     if not images.is_dir():
         raise SettingError(f"{folder} needs images/ and masks/, or test/ and ground_truth/")
-    mask_files, map_files = _by_name(masks), _by_name(maps) if maps else {}
+    mask_files, map_files = by_name(masks), by_name(maps) if maps else {}
     samples, problems = [], []
     for path in find_images([images]).images:
         name = path.relative_to(images).with_suffix("").as_posix()
@@ -57,15 +56,6 @@ def find_samples(folder: Path, only: Sequence[str] = (), maps: Path | None = Non
     groups = {sample.group for sample in samples}
     classed = mvtec or ("" not in groups and len(groups) <= min(20, len(samples) / 2))
     return samples if classed else [sample._replace(group="") for sample in samples]
-
-
-def _by_name(folder: Path) -> dict[str, list[Path]]:
-    files = defaultdict(list)
-    if folder.is_dir():
-        listing = find_images([folder])
-        for path in listing.images + [other for other in listing.others if other.suffix.lower() == ".npy"]:
-            files[path.relative_to(folder).with_suffix("").as_posix()].append(path)
-    return files
 
 
 def _partner(image: Path, name: str, files: dict[str, list[Path]], kind: str) -> Path:

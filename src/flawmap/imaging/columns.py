@@ -10,13 +10,24 @@ from flawmap._arrays import Array
 from flawmap.imaging.picture import Picture
 
 _NEIGHBOURS = 31
+# Columns are a line, rather than the sensor's ordinary unevenness, from this share and this many times the median.
+_LINE, _OVER_MEDIAN = 0.03, 8.0
+_PRESENT = 0.8  # Of a line's strength: a frame that shows this much has all of it.
+
+
+def _beyond(columns: Array) -> Array:
+    """Columns before the first, which carry on the lighting's slope however odd the first column is."""
+    near = np.resize(columns, _NEIGHBOURS) if len(columns) < _NEIGHBOURS else columns[:_NEIGHBOURS]
+    slope, steps = np.polyfit(np.arange(_NEIGHBOURS), near, 1)[0], np.arange(1, _NEIGHBOURS // 2 + 1)
+    return (near[steps] - 2 * slope * steps).astype(columns.dtype)
 
 
 def _typical_columns(picture: Picture) -> tuple[Array, Array]:
     """Each column's brightness, unmoved by defects in it, and that of the columns around it."""
     rows = np.sort(picture.grey[:: len(picture.grey) // 96 + 1], axis=0)
     own = rows[len(rows) // 4 : len(rows) - len(rows) // 4].mean(axis=0)
-    windows = sliding_window_view(np.pad(own, _NEIGHBOURS // 2, "reflect", reflect_type="odd"), _NEIGHBOURS)
+    padded = np.concatenate([_beyond(own)[::-1], own, _beyond(own[::-1])])
+    windows = sliding_window_view(padded, _NEIGHBOURS)
     return own, np.sort(windows)[:, _NEIGHBOURS // 4 : -(_NEIGHBOURS // 4)].mean(axis=1)
 
 
@@ -42,8 +53,28 @@ def fixed_pattern(profiles: Sequence[Array]) -> list[float]:
     return pattern.tolist() if pattern.any() else []
 
 
+def lines(pattern: Array) -> list[slice]:
+    """The runs of columns that stand out from a pattern, each with the column on either side."""
+    far = np.abs(pattern) > max(_LINE, _OVER_MEDIAN * float(np.median(np.abs(pattern))))
+    near = np.convolve(far, np.ones(3), "same") > 0
+    return [slice(*ends) for ends in np.flatnonzero(np.diff(near, prepend=False, append=False)).reshape(-1, 2).tolist()]
+
+
+def _as_far_as_shown(picture: Picture, pattern: Array) -> Array:
+    """A line may be dirt that has since been wiped off. Dividing by it would then draw its opposite."""
+    if not (runs := lines(pattern)):
+        return pattern
+    own, around = _typical_columns(picture)
+    profile, shown = own / np.maximum(around, 1e-3) - 1, pattern.copy()
+    for run in runs:
+        share = float(profile[run] @ pattern[run] / (pattern[run] @ pattern[run]))
+        shown[run] *= 1 if share > _PRESENT else max(share, 0)
+    return shown
+
+
 def without_pattern(picture: Picture, pattern: Array) -> Picture:
     """Divide by each column's gain. A nearly dead column, which that would fill with noise, copies a neighbour."""
+    pattern = _as_far_as_shown(picture, pattern)
     grey = picture.grey / np.maximum(1 + pattern, 0.5)
     alive, dead = np.flatnonzero(pattern > -0.5), np.flatnonzero(pattern <= -0.5)
     if len(alive):

@@ -12,6 +12,7 @@ from flawmap.imaging.hot_pixels import without_hot_pixels
 from flawmap.limits import IMAGE_PIXELS
 
 _LUMA_AND_CHROMA = np.array([[0.299, 0.587, 0.114], [0.5, -0.5, 0], [0.25, 0.25, -0.5]], np.float32)
+_TO_RGB = np.linalg.inv(_LUMA_AND_CHROMA)
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +36,11 @@ class Picture:
     def crop(self, window: Window) -> "Picture":
         chroma = tuple(plane[window] for plane in self.chroma)
         return Picture(self.grey[window], chroma, self.valid[window], self.unit, self.step)
+
+    @staticmethod
+    def rgb(grey: Array, chroma: list[Array]) -> Array:
+        """H x W x 3, from planes such as a picture's."""
+        return cv2.transform(cv2.merge([grey, *chroma]), _TO_RGB) if chroma else cv2.merge([grey] * 3)
 
 
 def as_pixels(image: ArrayLike) -> Array:

@@ -40,7 +40,7 @@ def why_unusable(picture: Picture) -> str | None:
 
 
 # Each trait, and what it means when a frame has too little or too much of it.
-TRAITS = {
+TRAITS: dict[str, tuple[str, str | None]] = {
     "product_share": ("less of the frame is lit product", None),
     "evenness": ("the light is uneven", None),
     "sharpness": ("out of focus, or another product", "another product: a finer texture"),

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -43,6 +44,16 @@ def find_images(paths: Iterable[str | os.PathLike[str]]) -> Listing:
                 seen.add(key)
                 (listing.images if wanted else listing.others).append(file)
     return listing
+
+
+def by_name(folder: Path) -> dict[str, list[Path]]:
+    """The images and NumPy arrays below a folder, if it exists, by their path within it less the suffix."""
+    files = defaultdict(list)
+    if folder.is_dir():
+        listing = find_images([folder])
+        for path in listing.images + [other for other in listing.others if other.suffix.lower() == ".npy"]:
+            files[path.relative_to(folder).with_suffix("").as_posix()].append(path)
+    return files
 
 
 def _walk(folder: Path, seen: set[str]) -> Iterator[tuple[Path, bool]]:

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from flawmap import detectors
 from flawmap.errors import SettingError
-from flawmap.framing import check_roi
+from flawmap.framing import check_files
 from flawmap.imaging.picture import as_pixels
 from flawmap.imaging.tiles import CONTEXT
 from flawmap.line.bands import Band, Gap
@@ -24,7 +24,7 @@ def strip_recipe(recipe: RecipeLike, **settings: Any) -> Recipe:
     chosen = resolve(recipe, **settings)
     if not detectors.for_recipe(chosen).absolute:
         raise SettingError(f"a strip needs the default method: {chosen.method} marks something in every image")
-    check_roi(chosen)
+    check_files(chosen)
     return chosen
 
 
@@ -47,7 +47,8 @@ class LineScan:
     Args:
         recipe: A `Recipe` or the path of one.
         threads: How many bands to inspect at once; by default one for each core, up to 8.
-        **settings: As for `segment`. A region of interest limits only the columns.
+        **settings: As for `segment`. A region of interest limits only the columns. `thorough=True` lets a
+            calibrated model judge every pixel, which is far slower.
 
     Attributes:
         latency: A defect is returned at the latest when this many rows have followed its last one.

@@ -5,22 +5,18 @@ import tomllib
 from collections.abc import Iterable
 from numbers import Integral
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
+from pydantic import Field, ValidationError, field_validator, model_validator
 
 from flawmap._files import write_whole
 from flawmap.errors import SettingError
-from flawmap.imaging.usability import TRAITS
+from flawmap.records.calibration import Calibration, Limits
+from flawmap.records.learnt import Learnt
+from flawmap.records.settings import Box, Positive, Settings
 
 MethodName = Literal["default", "dlmd", "rpca", "ssd", "pg-lsr", "w-lrr", "esp", "otsu", "median"]
-Positive = Annotated[float, Field(gt=0)]
-Box = tuple[int, int, int, int]
 ZONES = 5
-
-
-class Settings(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
 
 class DlmdSettings(Settings):
@@ -34,20 +30,10 @@ class DlmdSettings(Settings):
     tolerance: float = Field(5e-3, gt=0)
 
 
-class Calibration(Settings):
-    """What `calibrate` was given and what it can promise. The rates are upper bounds."""
-
-    images: int
-    false_alarm_rate: float
-    false_alarms_per_megapixel: float
-    megapixels_per_image: float
-    left_out: tuple[str, ...] = ()
-
-
 class Normal(Settings):
-    """What good images of the product look like. Written by `calibrate`."""
+    """What a recipe of format 1 knows of its product. Only `limits` and `mark_allowance` have any effect."""
 
-    limits: dict[str, tuple[float, float]]
+    limits: Limits
     mark_allowance: tuple[tuple[Positive, ...], ...]
     novelty_allowance: tuple[tuple[Positive, ...], ...]
     centre: tuple[float, ...]
@@ -56,8 +42,6 @@ class Normal(Settings):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if unknown := set(self.limits) - set(TRAITS):
-            raise ValueError(f"unknown key 'limits.{min(unknown)}'")
         tables = (self.mark_allowance, self.novelty_allowance)
         if any([len(row) for row in table] != [ZONES] * ZONES for table in tables):
             raise ValueError(f"each allowance must be {ZONES} rows of {ZONES} numbers")
@@ -120,19 +104,23 @@ class Recipe(Settings):
         min_area: The smallest defect, in pixels.
         polarity: Report `dark` defects, `bright` ones or `both`.
         roi: The area to inspect: a box `(x0, y0, x1, y1)`, or the path of a mask image.
+        thorough: On a strip, let a calibrated model judge every pixel, not only candidates.
         pixel_size: Gives sizes in millimetres and positions in metres.
         frame_overlap: The rows that each frame of a coil repeats from the one before.
         rules: What holds or rejects. With none, any defect holds; with some, other defects pass.
         rolls: To match repeating marks against.
         column_pattern: How much brighter the camera shows each column, as a share. Written by `calibrate`.
+        calibration: What `calibrate` was given, and what it proved.
+        model: The file that holds what `calibrate` learnt, and its thresholds.
     """
 
-    format_version: Literal[1] = 1
+    format_version: Literal[1, 2] = 1
     method: MethodName = "default"
     threshold: float | None = Field(None, ge=0)
     min_area: int = Field(4, ge=1)
     polarity: Literal["dark", "bright", "both"] = "both"
     roi: Box | str | None = None
+    thorough: bool | None = None
     frame_overlap: int = Field(0, ge=0)
     pixel_size: PixelSize | None = None
     rules: tuple[Rule, ...] = ()
@@ -140,6 +128,7 @@ class Recipe(Settings):
     column_pattern: tuple[float, ...] = Field((), repr=False)
     dlmd: DlmdSettings = DlmdSettings()
     calibration: Calibration | None = None
+    model: Learnt | None = None
     normal: Normal | None = Field(None, repr=False)
 
     @field_validator("roi", mode="before")
@@ -159,16 +148,27 @@ class Recipe(Settings):
         in_mm = any(rule.min_length_mm or rule.min_area_mm2 or rule.per_metres for rule in self.rules)
         if (in_mm or self.rolls) and not self.pixel_size:
             raise ValueError("rolls, and rules in millimetres or metres, need a pixel_size")
+        if self.model and (self.format_version < 2 or self.normal):
+            raise ValueError("a recipe with a model has format_version 2, and no table 'normal'")
         return self
+
+    @property
+    def limits(self) -> Limits:
+        """The range of each trait in the good images."""
+        known = self.model or self.normal
+        return known.limits if known else {}
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
-        """Read a TOML recipe. A mask's path in it counts from the recipe's folder."""
+        """Read a TOML recipe. A mask's path in it counts from the recipe's folder, where its model's file is too."""
         try:
             table = tomllib.loads(Path(path).read_text("utf-8-sig"))
             if isinstance(table.get("roi"), str):
                 table["roi"] = Path(path).parent / table["roi"]
-            return cls.model_validate(table)
+            recipe = cls.model_validate(table)
+            if recipe.model:
+                recipe.model.look_in(Path(path).absolute().parent)
+            return recipe
         except OSError as error:
             raise SettingError(f"{path}: {error.strerror}") from None
         except UnicodeDecodeError:
@@ -179,10 +179,12 @@ class Recipe(Settings):
             raise SettingError(f"{path}: {explain(error)}") from None
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the recipe as TOML."""
-        write_whole(Path(path), self.to_toml().encode(errors="backslashreplace"))
+        """Write the recipe as TOML, and its model's file beside it."""
+        if self.model:
+            self.model.store_in(Path(path).parent)
+        write_whole(Path(path), self.to_toml())
 
-    def to_toml(self) -> str:
+    def to_toml(self) -> bytes:
         import tomlkit
 
         table = self.model_dump(exclude_none=True, exclude={"dlmd"} if self.dlmd == DlmdSettings() else None)
@@ -192,7 +194,7 @@ class Recipe(Settings):
         if self.normal:
             for name in ("mark_allowance", "novelty_allowance", "components"):
                 document["normal"][name].multiline(True)
-        return tomlkit.dumps(document)
+        return tomlkit.dumps(document).encode(errors="backslashreplace")
 
     def replace(self, **settings: Any) -> Self:
         """A copy with some settings changed. None leaves a setting as it is."""

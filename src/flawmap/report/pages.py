@@ -39,9 +39,15 @@ def _templates() -> jinja2.Environment:
     return environment
 
 
-def _render(path: Path, template: str, **values: Any) -> Path:
+def render(path: Path, template: str, **values: Any) -> Path:
     write_whole(path, _templates().get_template(template).render(**values).encode(errors="replace"))
     return path
+
+
+def require_ours(path: Path) -> None:
+    """Refuse to replace a page that flawmap did not write."""
+    if path.exists() and _OURS not in path.read_bytes()[:400]:
+        raise SettingError(f"{path} exists, and flawmap did not write it: choose another file with --out")
 
 
 def write_report(folder: Path, changes: Recipe | None = None) -> Path:
@@ -50,15 +56,15 @@ def write_report(folder: Path, changes: Recipe | None = None) -> Path:
     if run.info.kind == "coils":
         return write_overview(coil_runs(folder), folder / "report.html", changes)
     (folder / "page").mkdir(exist_ok=True)
-    recipe = run.recipe.model_copy(update={"normal": None, "column_pattern": (), "calibration": None})
+    recipe = run.recipe.model_copy(update=dict.fromkeys(("normal", "model", "calibration")) | {"column_pattern": ()})
     values = {
         "run": run,
-        "recipe": recipe.to_toml(),
-        "fingerprint": hashlib.sha256(run.recipe.to_toml().encode(errors="replace")).hexdigest()[:12],
+        "recipe": recipe.to_toml().decode(),
+        "fingerprint": hashlib.sha256(run.recipe.to_toml()).hexdigest()[:12],
     }
     if run.info.kind == "scan":
-        return _render(folder / "report.html", "scan.html", name=folder.resolve().name, data=_scan_data(run), **values)
-    return _render(folder / "report.html", "coil.html", **_coil_values(run), **values)
+        return render(folder / "report.html", "scan.html", name=folder.resolve().name, data=_scan_data(run), **values)
+    return render(folder / "report.html", "coil.html", **_coil_values(run), **values)
 
 
 def coil_runs(folder: Path) -> list[Path]:
@@ -67,8 +73,7 @@ def coil_runs(folder: Path) -> list[Path]:
 
 
 def write_overview(folders: Iterable[Path], path: Path, changes: Recipe | None = None) -> Path:
-    if path.exists() and _OURS not in path.read_bytes()[:400]:
-        raise SettingError(f"{path} exists, and flawmap did not write it: choose another file with --out")
+    require_ours(path)
     rows: list[dict[str, Any]] = []
     for folder in folders:
         run = StoredRun.open(folder, changes)
@@ -79,7 +84,7 @@ def write_overview(folders: Iterable[Path], path: Path, changes: Recipe | None =
         lengths = {"length": length_text(coil.rows, run.recipe), "lost": lost and length_text(lost, run.recipe)}
         rows.append({"coil": coil, "started": run.info.started, "link": quote(os.fsencode(link)), **lengths})
     rows.sort(key=lambda row: (WORST_FIRST.index(row["coil"].verdict), -row["coil"].score))
-    return _render(path, "overview.html", rows=rows, verdicts=WORST_FIRST)
+    return render(path, "overview.html", rows=rows, verdicts=WORST_FIRST)
 
 
 def _measures(defect: Defect) -> list[Any]:

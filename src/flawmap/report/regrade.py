@@ -70,7 +70,7 @@ class StoredRun:
         """Write the new grades beside the original ones, and list the verdicts that differ."""
         original, target = StoredRun.open(self.folder), self.folder / "regraded"
         target.mkdir(exist_ok=True)
-        self.recipe.save(target / "recipe.toml")
+        write_whole(target / "recipe.toml", self.recipe.to_toml())
         if self.info.kind == "coil":
             old, new = original.coil(), self.coil()
             write_whole(target / "coil.json", new.line())
@@ -95,7 +95,7 @@ class StoredRun:
 def _needs_pixels(old: Recipe, new: Recipe) -> list[str]:
     """Stored defects can be sifted, but ones that were never reported cannot be brought back."""
     absolute = detectors.for_recipe(old).absolute
-    fixed = ["method", "roi", "dlmd", "normal", "frame_overlap", "column_pattern"]
+    fixed = ["method", "roi", "dlmd", "normal", "model", "thorough", "frame_overlap", "column_pattern"]
     fixed += ["threshold"] * (not absolute) + ["polarity"] * (old.polarity != "both")
     reasons = [f"changes {name}" for name in fixed if getattr(old, name) != getattr(new, name)]
     reasons += ["lowers threshold"] * (absolute and threshold(new) < threshold(old))

@@ -1,0 +1,32 @@
+"""Set the bars of each way of inspecting: for the false-alarm rate, but never so that plain defects pass."""
+
+import numpy as np
+
+from flawmap.calibration.proof import CONTRASTS, KINDS, Evidence
+from flawmap.calibration.thresholds import bars_for, keep_sight, scores, short
+from flawmap.records.learnt import Bars
+
+# For the learnt cue and the marks score: how far over the good images' peak a bar lies. Where everything is judged,
+# marks alone only back the model up, for pits too small for it, and should add no false alarms.
+WAYS = {"whole": (1.0, 1.6), "budgeted": (1.0, 1.0)}
+_NAMES = {"whole": "images", "budgeted": "strips"}
+_LEAST = np.array([2.0, 1.0])  # The marks detector's own threshold is already clear of noise.
+_PLAIN = {"scratch": 0.5, "pit": 0.5, "stain": 0.5}
+_PLAIN_CAUGHT = 0.75
+
+
+def set_way(way: str, evidence: Evidence, rank: int, rate: float) -> tuple[Bars, float, str | None]:
+    """The bars, the false-alarm rate that they give, and a note if that is over the rate that was asked."""
+    bars, blind = bars_for(evidence.good, rank, WAYS[way], _LEAST), []
+    for kind, by_contrast in zip(KINDS, evidence.trials, strict=True):
+        lowered = keep_sight(bars, evidence.good, by_contrast[CONTRASTS.index(_PLAIN[kind])], _PLAIN_CAUGHT)
+        blind += [kind] * bool((lowered < bars).any())
+        bars = lowered
+    flagged, note = int(np.sum(scores(evidence.good, bars) > 1)), None
+    if (cost := (flagged + 1) / (len(evidence.good) + 1)) > rate and flagged >= rank:
+        note = (
+            f"on {_NAMES[way]}, a false-alarm rate of {rate:.1%} would let a plain {' or '.join(blind)} pass, because "
+            f"{flagged} of {len(evidence.good)} good images have marks that score as high. The recipe keeps its "
+            f"sensitivity, which costs {cost:.0%} false alarms"
+        )
+    return Bars(learnt=short(bars[0]), marks=short(bars[1])), cost if note else rate, note

@@ -1,0 +1,1 @@
+"""A low-rank model of good images' features: the detector that `calibrate` fits."""

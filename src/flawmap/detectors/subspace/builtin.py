@@ -1,0 +1,41 @@
+"""Features from a bank of filters, for when there is no pretrained network."""
+
+import cv2
+import numpy as np
+
+from flawmap._arrays import Array
+from flawmap.detectors.subspace.network import TOKEN
+from flawmap.imaging.filters import blur, shrink, wide_blur
+
+_SIGMAS = (0.7, 1.4, 2.8, 5.6)  # Pixels: octaves from a hairline to a token's width.
+_FAINT = 0.002  # Responses are compared as ratios above this, which is about a camera's noise.
+_SQUARE = np.ones((TOKEN, TOKEN), np.uint8)
+_GAIN = 0.1  # Brings the vectors' spread near that of the network's, which the later steps are tuned for.
+
+
+def builtin_features(tile: Array) -> Array:
+    """A vector for each token of an RGB tile: how strong its spots, ridges and edges are at each size."""
+    grey = cv2.cvtColor(tile, cv2.COLOR_RGB2GRAY)
+    smooth = [blur(grey, sigma) for sigma in _SIGMAS] + [wide_blur(grey, 2 * TOKEN)]
+    sizes = [_mean(np.abs(grey - smooth[0]))]
+    for sigma, plane, wider in zip(_SIGMAS, smooth, smooth[1:], strict=False):
+        band = plane - wider
+        x, y = (cv2.Sobel(plane, -1, *order, scale=sigma / 8) for order in ((1, 0), (0, 1)))
+        sizes += [_peak(band), _peak(-band), _mean(np.abs(band)), _peak(cv2.magnitude(x, y))]
+        sizes += [_mean(np.abs(slope)) for slope in (x, y, x + y, x - y)]
+    level = _mean(grey)
+    planes = [np.log1p(np.maximum(size, 0) / _FAINT) for size in sizes]
+    planes += [np.arcsinh((level - _mean(smooth[-1])) / (10 * _FAINT)), 2 * np.log(level + 0.05)]
+    for colour in (tile[..., 0] - tile[..., 1], grey - tile[..., 2]):
+        planes += [np.arcsinh(summary(colour) / (10 * _FAINT)) for summary in (_mean, _peak)]
+    own = np.dstack(planes)
+    # A mark differs from the tokens around it, whatever the texture there is.
+    return np.dstack([own, own - cv2.blur(own, (3, 3), borderType=cv2.BORDER_REFLECT_101)]) * np.float32(_GAIN)
+
+
+def _mean(plane: Array) -> Array:
+    return shrink(plane, TOKEN)
+
+
+def _peak(plane: Array) -> Array:
+    return cv2.dilate(plane, _SQUARE, anchor=(0, 0))[::TOKEN, ::TOKEN]

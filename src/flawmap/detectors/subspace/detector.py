@@ -1,0 +1,70 @@
+"""Inspect a picture by a recipe's learnt model."""
+
+import math
+import threading
+from dataclasses import replace
+
+import numpy as np
+
+from flawmap._arrays import Array
+from flawmap.detectors.detection import Detection, threshold
+from flawmap.detectors.subspace.candidates import Candidates, find_marks
+from flawmap.detectors.subspace.lens import Lens, grid_shape, pooled
+from flawmap.detectors.subspace.model import ACQUITTAL, Model
+from flawmap.detectors.subspace.outlines import outline
+from flawmap.detectors.subspace.storage import unpack
+from flawmap.detectors.subspace.survey import crop_sight, whole_sights
+from flawmap.imaging.filters import enlarge
+from flawmap.imaging.picture import Picture
+from flawmap.records.learnt import Learnt
+from flawmap.records.recipe import Recipe
+
+_KEPT = 4  # Models that stay open, for a program that switches between products.
+_open: dict[str, tuple[Model, Lens]] = {}
+_opening = threading.Lock()
+
+
+def detect(picture: Picture, recipe: Recipe, *, endless: bool = False) -> Detection:
+    assert recipe.model
+    (model, lens), found = _opened(recipe.model), find_marks(picture)
+    if endless and not recipe.thorough:
+        scores = _within_budget(picture, found.scores, model, lens, recipe.model)
+        top = max(float(scores.max()), min(found.top / recipe.model.budgeted.marks / ACQUITTAL, threshold(recipe)))
+        return replace(found, scores=scores, threshold=threshold(recipe), top=top)
+    fine, coarse = whole_sights(picture, lens, [])
+    bars = recipe.model.whole
+    field = model.field(fine, coarse, pooled(found.scores, grid_shape(fine.tokens))) / np.float32(bars.learnt)
+    scores = outline(field, found.scores, bars.marks, picture.valid)
+    score_map = found.score_map if endless else np.maximum(enlarge(np.maximum(field, 0), scores), scores)
+    top = max(float(field.max()), float(scores.max()))
+    stages = {"background": found.stages["background"], "tokens": field}
+    return Detection(scores, score_map, threshold(recipe), top, found.background, stages)
+
+
+def _within_budget(picture: Picture, marks: Array, model: Model, lens: Lens, learnt: Learnt) -> Array:
+    """The strongest candidates are judged, and the rest stand on their own score."""
+    bars, least = learnt.budgeted, model.weights.least_judged
+    scores, affordable = marks / np.float32(bars.marks), math.ceil(learnt.budget * marks.size / 1e6)
+    if not affordable or marks.max() <= least:
+        return scores
+    candidates = Candidates.of(marks, least)
+    # A look could not change the verdict on one that is far over the bar.
+    doubtful = candidates.scores[candidates.order] <= ACQUITTAL * bars.marks
+    if not len(chosen := candidates.order[doubtful][:affordable]):
+        return scores
+    own = candidates.scores[chosen]
+    judged = model.judge(crop_sight(picture, lens, candidates.spots(chosen), []), own) / bars.learnt
+    verdicts = np.zeros_like(candidates.scores)
+    verdicts[chosen] = np.maximum(judged, own / (ACQUITTAL * bars.marks))
+    scores[candidates.regions.select(verdicts > 0)] = 0
+    candidates.regions.paint(verdicts, scores)
+    return scores
+
+
+def _opened(learnt: Learnt) -> tuple[Model, Lens]:
+    data = learnt.data()
+    with _opening:
+        _open[learnt.sha256] = opened = _open.pop(learnt.sha256, None) or unpack(data)
+        if len(_open) > _KEPT:
+            del _open[next(iter(_open))]
+    return opened

@@ -1,0 +1,95 @@
+"""What calibration asks of this detector: choose a scale, measure pictures, and fit models in folds."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from flawmap._arrays import Array
+from flawmap.detectors.subspace.builtin import builtin_features
+from flawmap.detectors.subspace.drawn import LARGEST_SIDE, draw_defects
+from flawmap.detectors.subspace.fitting import fit_view
+from flawmap.detectors.subspace.lens import Lens, brightness
+from flawmap.detectors.subspace.model import NO_MARK, Model, Weights
+from flawmap.detectors.subspace.network import Network, load_weights
+from flawmap.detectors.subspace.storage import pack
+from flawmap.detectors.subspace.survey import Survey, survey
+from flawmap.imaging.filters import quantile
+from flawmap.imaging.picture import Picture
+from flawmap.records.learnt import Features
+
+# Users frame their defects: the larger the image, the more pixels a defect has, though not in proportion.
+_MEGAPIXELS, _SCALES = (0.0092, 0.0655, 1.0), (1.5, 0.74, 0.4)
+_LEAST_CONTRAST, _MOST_GAIN = 0.015, 20.0  # A surface with less contrast than the first is shown with that much.
+_MARKS_SAY, _USUAL_PEAK, _LEAST_RANGE = 0.55, 0.75, 0.7
+# One core's milliseconds on a mid-range processor: for a megapixel of marks, and to judge one candidate.
+_MARKS_COST, _CROP_COST, _CORES, _MOST_BUDGET = 28.0, {"dinov2-small": 7.0, "builtin": 1.5}, 2, 40.0
+_SPENT = 0.6  # Of the budget, on average, on a sound strip. The rest is kept for bands with defects.
+
+Folded = Sequence[tuple[int, Survey]]
+
+
+@lru_cache(maxsize=1)
+def _network(path: Path) -> Network:
+    return Network(load_weights(path))
+
+
+@dataclass(frozen=True)
+class Learner:
+    """`network` is the pretrained file, or None for built-in features."""
+
+    network: Path | None
+    scale: float = 1.0
+    gain: float = 1.0
+    budget: float = 0.0
+    most_drawn = LARGEST_SIDE**2  # Tokens in one rehearsal.
+
+    @property
+    def features(self) -> Features:
+        return "dinov2-small" if self.network else "builtin"
+
+    @property
+    def lens(self) -> Lens:
+        return Lens(_network(self.network) if self.network else builtin_features, self.scale, self.gain)
+
+    @staticmethod
+    def glance(picture: Picture) -> tuple[float, float]:
+        """What `suited_to` needs of a picture: its megapixels, and its contrast as a share of its brightness."""
+        middle, unit = brightness(picture)
+        values = picture.grey[picture.valid][:: picture.grey.size // 20_000 | 1]
+        return picture.grey.size / 1e6, quantile(np.abs(values - middle), 0.68) / unit
+
+    def suited_to(self, glances: Sequence[tuple[float, float]], line_speed: float) -> Self:
+        """With the scale for pictures like these, and the budget for a line of so many megapixels a second."""
+        megapixels, contrast = np.median(glances, axis=0)
+        scale = np.exp(np.interp(np.log(megapixels), np.log(_MEGAPIXELS), np.log(_SCALES)))
+        gain = np.clip(_LEAST_CONTRAST / (contrast + 1e-9), 1, _MOST_GAIN)
+        budget = np.clip((1000 * _CORES / line_speed - _MARKS_COST) / _CROP_COST[self.features], 0, _MOST_BUDGET)
+        return replace(self, scale=round(float(scale), 2), gain=round(float(gain), 1), budget=round(float(budget), 1))
+
+    def survey(self, picture: Picture, defects: Array | None = None) -> Survey:
+        return survey(picture, self.lens, self.budget, defects)
+
+    def rehearse(self, picture: Picture, seed: int) -> Survey:
+        """A survey of a good picture with defects drawn on it."""
+        return self.survey(*draw_defects(picture, self.lens, np.random.default_rng(seed)))
+
+    def fit(self, good: Folded, drawn: Folded, real: Folded, folds: int) -> list[Model]:
+        """Each survey comes with its fold. The answer has a model without each fold, and then one from all."""
+        views = [
+            fit_view(*([(fold, one.sights[view]) for fold, one in some] for some in (good, drawn, real)), folds)
+            for view in range(len(good[0][1].sights))
+        ]
+        peaks = np.log([max(one.marks.max() / NO_MARK, 1) for _, one in good])
+        say = 2 * _MARKS_SAY / max(float(np.quantile(peaks, _USUAL_PEAK)), _LEAST_RANGE)
+        ranked = np.sort(np.concatenate([one.ranked for _, one in good]))[::-1]
+        afforded = math.floor(_SPENT * self.budget * sum(one.megapixels for _, one in good))
+        weights = Weights(say, float(ranked[afforded]) if afforded < len(ranked) else 0.0)
+        return [Model(own, weights) for own in zip(*views, strict=True)]
+
+    def pack(self, model: Model) -> bytes:
+        return pack(model, self.lens, load_weights(self.network) if self.network else {})

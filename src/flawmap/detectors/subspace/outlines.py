@@ -1,0 +1,60 @@
+"""Turn scores of tokens into regions outlined to the pixel, by the marks detector's candidates where they fit."""
+
+import cv2
+import numpy as np
+
+from flawmap._arrays import Array
+from flawmap.detectors.detection import THRESHOLD
+from flawmap.detectors.subspace.candidates import Candidates
+from flawmap.detectors.subspace.lens import pooled, token_of
+from flawmap.imaging.filters import enlarge
+from flawmap.imaging.regions import Regions
+
+_LEAST = 0.5  # Nothing that scores less is outlined.
+# A defect raises the tokens around it too. Those under this share of a peak so many tokens away are its glow.
+_GLOW, _GLOW_REACH = 0.6, 12
+_CORE = 0.75  # Of a peak: where the outline of a defect with no candidate runs.
+_EXPLAINED = 0.6  # Of a core, that candidates must lie in or next to.
+
+
+def outline(field: Array, marks: Array, marks_bar: float, valid: Array) -> Array:
+    """Each region's score over its pixels. `field` has the tokens' scores, and `marks` the candidates' own."""
+    hot = (field > _LEAST) & (field >= _GLOW * _around(field, _GLOW_REACH))
+    if not hot.any():
+        return marks / np.float32(marks_bar)
+    heat, scores = field * hot, np.zeros_like(marks)
+    regions, own, _ = Candidates.of(marks)
+    plain = pooled(marks, field.shape) > THRESHOLD
+    # A plain mark accounts for the tokens next to it. A faint one beside it is noise that shares its glow.
+    for_plain, for_faint = (_at_pixels(grid, marks) for grid in (_around(heat, 1), heat * ~_around(plain, 2)))
+    lent = np.where(own > THRESHOLD, regions.maxima(for_plain), regions.maxima(for_faint))
+    regions.paint(np.maximum(lent, own / marks_bar).astype(np.float32), scores)
+
+    areas = Regions(hot)
+    peaks, level = areas.maxima(field), np.zeros_like(field)
+    areas.paint(peaks, level)
+    core = hot & (field >= _CORE * level)
+    outlined = _around(pooled(scores, field.shape), 1)
+    explained = (areas.means(core & (outlined >= field)) >= _EXPLAINED * areas.means(core)) & (
+        areas.maxima(outlined) >= peaks
+    )
+    if not explained.all():
+        level *= areas.select(~explained)
+        wide = _at_pixels(_around(level, 1), marks)
+        smooth = enlarge(field, marks)
+        inside = (smooth > _CORE * wide) & (wide > 0) & valid
+        # Smoothing can flatten a lone token's peak, and then the token itself must do.
+        lost = areas.maxima(pooled(inside, field.shape) & core) == 0
+        inside |= _at_pixels(core & areas.select(lost & ~explained), marks) & valid
+        np.maximum(scores, wide * inside, out=scores)
+    return scores
+
+
+def _around(grid: Array, reach: int) -> Array:
+    """The highest value within so many tokens."""
+    return cv2.dilate(grid.astype(np.float32), np.ones((2 * reach + 1,) * 2, np.uint8)).astype(grid.dtype)
+
+
+def _at_pixels(grid: Array, like: Array) -> Array:
+    rows, columns = map(token_of, like.shape, grid.shape)
+    return grid[:, columns][rows]
