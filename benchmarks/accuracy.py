@@ -2,7 +2,6 @@
 
 import shutil
 import tempfile
-import warnings
 from contextlib import nullcontext
 from pathlib import Path
 from unittest.mock import patch
@@ -16,7 +15,7 @@ from flawmap.detectors.marks import background, detector, evidence, outlines
 from flawmap.detectors.papers import dlmd
 from flawmap.evaluation.datasets import find_samples
 from flawmap.imaging.filters import distance_from_median, enlarge
-from flawmap.io.images import read_image, read_mask
+from flawmap.io.images import read_image
 
 SETS = ("steel", "steel-crops", "kolektor", "magnetic-tile", "severstal", "leather", "wood", "tile")
 METRICS = ("auc", "f1", "mae", "images_found", "false_alarm_rate", "image_auc")
@@ -39,14 +38,6 @@ def copy_set(samples, folder, change=lambda pixels: pixels):
 def labelled_sets(scratch):
     rows = [(name, *figures(DATA / name)) for name in SETS]
     rows.append(("steel, as negatives", *figures(copy_set(find_samples(DATA / "steel"), scratch / "neg", np.invert))))
-    for name in ("kolektor", "magnetic-tile"):
-        samples = find_samples(DATA / name)
-        clean = [sample for sample in samples if not read_mask(sample.mask).any()]
-        for half in (0, 1):
-            with warnings.catch_warnings(action="ignore"):
-                recipe = flawmap.calibrate([sample.image for sample in clean[half::2]])
-            rest = copy_set([sample for sample in samples if sample not in clean[half::2]], scratch / f"{name}{half}")
-            rows.append((f"{name}, recipe from clean half {half + 1}", *figures(rest, recipe=recipe)))
     table("The default method", ("set", "AUC", "F1", "MAE", "found", "alarms", "image AUC"), rows)
 
 
@@ -70,10 +61,10 @@ def with_dlmd_prior(analyse):
     """Let DLMD's map lower the background's trust in what it marks."""
     trust = background._trust
 
-    def run(picture, recipe, zones):
+    def run(picture, recipe):
         doubt = dlmd.detect(picture, recipe).score_map
         with patch.object(background, "_trust", lambda excess, p: trust(excess, p) * (1 - enlarge(doubt, excess)) ** 2):
-            return analyse(picture, recipe, zones)
+            return analyse(picture, recipe)
 
     return run
 

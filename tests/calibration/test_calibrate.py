@@ -92,7 +92,9 @@ def test_the_proof_holds_for_fresh_defects(recipe):
     scratch = summary.whole.trials[0]
 
     def held(contrast):
-        drawn = (good(n).scratch((64, 48), scratch.length, 17 * n, -115 * contrast, scratch.width) for n in range(500, 520))
+        drawn = (
+            good(n).scratch((64, 48), scratch.length, 17 * n, -115 * contrast, scratch.width) for n in range(500, 520)
+        )
         return sum(flawmap.segment(one.pixels(), recipe=recipe).verdict == "hold" for one in drawn)
 
     assert held(scratch.faintest) >= 13
@@ -117,7 +119,9 @@ def test_a_line_in_all_good_images_is_named_and_may_go_away(drawn):
     def lined(seed):
         return good(seed).scratch((70, 48), *((200, 90) if drawn == "down" else (60, 40)), -30).pixels()
 
-    with pytest.warns(CalibrationWarning, match="all show a line" + (" at column (69|70|71)" if drawn == "down" else "")):
+    with pytest.warns(
+        CalibrationWarning, match="all show a line" + (" at column (69|70|71)" if drawn == "down" else "")
+    ):
         learnt = builtin([lined(seed) for seed in range(20)])
     verdicts = [flawmap.segment(good(seed).pixels(), recipe=learnt).verdict for seed in range(50, 60)]
     assert verdicts == ["pass"] * 10
@@ -130,9 +134,14 @@ def test_real_defects_teach_it_what_it_would_miss(masks):
         return specked(seed).roughen((90, 30 + seed % 40), 12, 4.5)
 
     images = [specked(seed).pixels() for seed in range(24)]
-    given = [(flawed(seed).pixels(), (flawed(seed).truth & ~specked(seed).truth) if masks else None) for seed in range(30, 38)]
+    given = [
+        (flawed(seed).pixels(), (flawed(seed).truth & ~specked(seed).truth) if masks else None)
+        for seed in range(30, 38)
+    ]
     learnt = builtin(images, defects=given)
-    caught = np.mean([flawmap.segment(flawed(seed).pixels(), recipe=learnt).verdict == "hold" for seed in range(60, 90)])
+    caught = np.mean(
+        [flawmap.segment(flawed(seed).pixels(), recipe=learnt).verdict == "hold" for seed in range(60, 90)]
+    )
     assert learnt.calibration.defective_images == 8
     assert learnt.calibration.whole.real_caught == pytest.approx(caught, abs=0.3)
     assert caught >= 0.8
@@ -143,7 +152,10 @@ def test_images_beyond_the_fit_are_still_judged(monkeypatch):
     images = [(good(seed).patch((60, 50), 15, -60) if seed % 10 == 3 else good(seed)).pixels() for seed in range(40)]
     with pytest.warns(CalibrationWarning):
         summary = builtin(images).calibration
-    assert (summary.images, [name.split(":")[0] for name in summary.left_out]) == (36, [f"image {n}" for n in (3, 13, 23, 33)])
+    assert (summary.images, [name.split(":")[0] for name in summary.left_out]) == (
+        36,
+        [f"image {n}" for n in (3, 13, 23, 33)],
+    )
 
 
 @pytest.mark.parametrize(

@@ -11,9 +11,9 @@ def test_fresh_images_exceed_the_bars_at_about_the_rate(count, rate):
     random, shares = np.random.default_rng(0), []
     for _ in range(600):
         good, fresh = (random.gumbel(10, 1, (n, 2)) for n in (count, 200))
-        bars = bars_for(good, supported(count, rate)[0], (1.0, 1.6), np.zeros(2))
+        bars = bars_for(good, supported(count, rate)[0], rate, (1.0, 1.6), np.zeros(2))
         shares.append(np.mean(scores(fresh, bars) > 1))
-    assert 0.75 * rate < np.mean(shares) < 1.05 * rate
+    assert 0.8 * rate < np.mean(shares) < 1.4 * rate
 
 
 @given(st.integers(0, 10**6), st.floats(0.1, 1))

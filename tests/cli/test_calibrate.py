@@ -69,7 +69,9 @@ def test_it_prints_the_proof_and_replaces_only_its_own_files(made, cli, tmp_path
     assert (status, printed.count("Faintest")) == (0, 3)
 
 
-@pytest.mark.parametrize(("damage", "why"), [(lambda p: p.unlink(), "copy this model file"), (lambda p: p.write_bytes(b"x"), "damaged")])
+@pytest.mark.parametrize(
+    ("damage", "why"), [(lambda p: p.unlink(), "copy this model file"), (lambda p: p.write_bytes(b"x"), "damaged")]
+)
 def test_a_missing_or_damaged_model_stops_the_run(made, cli, tmp_path, damage, why):
     folder = shutil.copytree(made / "recipe", tmp_path / "recipe")
     damage(model := next(folder.glob("*.safetensors")))
@@ -82,7 +84,10 @@ def test_a_missing_or_damaged_model_stops_the_run(made, cli, tmp_path, damage, w
 def test_masks_are_paired_in_each_layout(tmp_path):
     for name in ("a/images/x.PNG", "a/masks/x.png", "b/x.jpg", "b/masks/x_mask.png", "b/gas_mask.png"):
         save(tmp_path / name, good(0).pixels())
-    pairs = [(item.source.path.name, item.mask and item.mask.name) for item in defective_items([tmp_path / "a", tmp_path / "b"])]
+    pairs = [
+        (item.source.path.name, item.mask and item.mask.name)
+        for item in defective_items([tmp_path / "a", tmp_path / "b"])
+    ]
     assert pairs == [("x.PNG", "x.png"), ("gas_mask.png", None), ("x.jpg", "x_mask.png")]
 
 

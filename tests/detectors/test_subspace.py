@@ -78,8 +78,12 @@ def test_settings_only_take_defects_away(recipe):
         result = flawmap.segment(pixels, recipe=recipe, threshold=threshold)
         assert [d for d in result.defects if d.score > 1] == [d for d in every.defects if d.score > threshold]
         assert (result.score > threshold) == bool(result.defects)
-    assert flawmap.segment(pixels, recipe=recipe, polarity="bright").defects == tuple(d for d in every.defects if d.contrast > 0)
-    assert flawmap.segment(pixels, recipe=recipe, min_area=60).defects == tuple(d for d in every.defects if d.area >= 60)
+    assert flawmap.segment(pixels, recipe=recipe, polarity="bright").defects == tuple(
+        d for d in every.defects if d.contrast > 0
+    )
+    assert flawmap.segment(pixels, recipe=recipe, min_area=60).defects == tuple(
+        d for d in every.defects if d.area >= 60
+    )
 
 
 def test_a_strip_gives_the_same_defects_in_blocks_of_any_height(recipe):
@@ -102,7 +106,9 @@ def test_candidates_beyond_the_budget_stand_on_their_own_score(recipe, monkeypat
     for row in range(20, 1000, 25):
         strip.pit((20 + row % 120, row), 5, -19)
     judge = Model.judge
-    monkeypatch.setattr(Model, "judge", lambda self, crops, marks: judged.append(len(marks)) or judge(self, crops, marks))
+    monkeypatch.setattr(
+        Model, "judge", lambda self, crops, marks: judged.append(len(marks)) or judge(self, crops, marks)
+    )
     found = stream(strip.pixels(), recipe)
     assert judged == [np.ceil(recipe.model.budget * 0.16)]
     unjudged = stream(strip.pixels(), None, threshold=recipe.model.budgeted.marks)
@@ -136,5 +142,9 @@ def test_a_part_that_shifts_and_turns_on_a_table():
 
     recipe = flawmap.calibrate([on_table(sheet(seed), seed) for seed in range(20)], features="builtin")
     assert {flawmap.segment(on_table(sheet(seed), seed), recipe=recipe).verdict for seed in range(30, 40)} == {"pass"}
-    for flawed in (sheet(41).scratch((80, 60), 60, 30, -40), sheet(42).pit((80, 60), 6, -60), sheet(43).patch((80, 60), 20, -40)):
+    for flawed in (
+        sheet(41).scratch((80, 60), 60, 30, -40),
+        sheet(42).pit((80, 60), 6, -60),
+        sheet(43).patch((80, 60), 20, -40),
+    ):
         assert len(flawmap.segment(on_table(flawed, 50), recipe=recipe).defects) == 1

@@ -55,7 +55,7 @@ def test_the_probe_learns_what_no_plane_separates():
     random = np.random.default_rng(0)
     points = np.float32(random.normal(size=(4000, 6)))
     outside = np.abs(points[:, 0]) > 1
-    probe = Probe.fit(100 + points[:3000][~outside[:3000]], 100 + points[:3000][outside[:3000]], 1e-3, random)
+    probe = Probe.fit(100 + points[:3000][~outside[:3000]], 100 + points[:3000][outside[:3000]], 240, random)
     logits, truth = probe.logits(100 + points[3000:]), outside[3000:]
     assert np.mean(logits[truth][:, None] > logits[~truth]) > 0.98
 

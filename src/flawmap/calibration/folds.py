@@ -1,4 +1,4 @@
-"""Fit in folds, leave out the images that look defective, and fit again without them."""
+"""Fit in folds, so that each image is judged by a model that has not seen it."""
 
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -7,16 +7,18 @@ import numpy as np
 
 from flawmap import detectors
 from flawmap._arrays import Array
-from flawmap.calibration.screening import Traits, far_above
+from flawmap.calibration.screening import looks_defective
 from flawmap.calibration.sources import Seen
 from flawmap.calibration.thresholds import short
+from flawmap.imaging.usability import Traits
 from flawmap.records.calibration import Suspect
 from flawmap.records.learnt import Bars
 from flawmap.records.settings import Box
 
 FOLDS = 4
-_PLAIN_MARK = 1.5  # A marks score from which anyone would see something.
-_LEAST_PEAK = 1e-3
+_CORE = 0.72  # The share of the images that is taken for good before the rest are judged.
+
+Placed = list[tuple[int, "detectors.Survey"]]
 
 
 class Judged(NamedTuple):
@@ -41,17 +43,17 @@ class Judged(NamedTuple):
 
 @dataclass
 class Folds:
-    """The images of the fit. `drawn` has surveys of drawn defects, each with the place of its image in `good`."""
+    """The images of the fit. `drawn` and `varied` are made from them, each with its image's place in `good` or `real`."""
 
     learner: "detectors.Learner"
     good: list[Seen]
-    drawn: list[tuple[int, "detectors.Survey"]] = field(default_factory=list)
+    drawn: Placed = field(default_factory=list)
     real: list[Seen] = field(default_factory=list)
+    varied: Placed = field(default_factory=list)
     models: list["detectors.Model"] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        # Like defects hide each other from a model that has seen some of them, so plain marks wait outside.
-        self.sound = ~far_above(np.array([seen.survey.strongest_mark for seen in self.good]), _PLAIN_MARK)
+        self.sound = np.ones(len(self.good), bool)
 
     @property
     def tokens_an_image(self) -> float:
@@ -61,11 +63,15 @@ class Folds:
         """The model that has not seen the good or defective image at this place."""
         return self.models[place % FOLDS]
 
+    def screen(self) -> None:
+        """Like defects hide each other from a model that has seen some, so the judge sees only the better images."""
+        first = self._rough_peaks(self.sound)
+        peaks = self._rough_peaks(first <= np.quantile(first, _CORE))
+        self.sound = ~looks_defective(peaks, np.array([seen.survey.strongest_mark for seen in self.good]))
+
     def fit(self) -> None:
-        good = [(place % FOLDS, seen.survey) for place, seen in enumerate(self.good) if self.sound[place]]
-        drawn = [(place % FOLDS, survey) for place, survey in self.drawn if self.sound[place]]
-        real = [(place % FOLDS, seen.survey) for place, seen in enumerate(self.real) if seen.survey.places]
-        self.models = self.learner.fit(good, drawn, real, FOLDS)
+        real = [(place, seen.survey) for place, seen in enumerate(self.real) if seen.survey.places] + self.varied
+        self.models = self.learner.fit(*self._folded(self.sound), [(place % FOLDS, one) for place, one in real], FOLDS)
 
     def judged(self, images: list[Seen]) -> list[Judged]:
         """Images of the fit, each by the model that has not seen it."""
@@ -75,15 +81,12 @@ class Folds:
         """An image that had no part in the fit."""
         return Judged.by(self.models[-1], seen)
 
-    def settle(self) -> None:
-        """Fit, and fit again if other images look defective than those that were left out."""
-        self.fit()
-        sound = ~looks_defective(np.array([one.peaks for one in self.judged(self.good)]))
-        if (sound != self.sound).any():
-            self.sound = sound
-            self.fit()
+    def _rough_peaks(self, used: Array) -> Array:
+        models = self.learner.fit(*self._folded(used), [], FOLDS, rough=True)
+        return np.array([models[place % FOLDS].peak(seen.survey) for place, seen in enumerate(self.good)])
 
-
-def looks_defective(peaks: Array) -> Array:
-    learnt, marks = peaks[:, 0].T
-    return far_above(learnt, _LEAST_PEAK) | far_above(marks, _PLAIN_MARK)
+    def _folded(self, used: Array) -> tuple[Placed, Placed]:
+        """The good and the drawn surveys of the images in use, each with its fold."""
+        good = [(place % FOLDS, seen.survey) for place, seen in enumerate(self.good) if used[place]]
+        drawn = [(place, survey) for place, survey in self.drawn if used[place]] or self.drawn
+        return good, [(place % FOLDS, survey) for place, survey in drawn]

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import cycle
 
 import cv2
 import numpy as np
@@ -21,7 +20,7 @@ CONTRASTS = (0.03, 0.05, 0.08, 0.12, 0.2, 0.32, 0.5)  # Shares of the surface's 
 TRIALS = 8  # Of each kind at each contrast.
 RELIABLY = 0.75
 _APART = 6  # Tokens between the middles of test defects.
-_TOKENS_A_DEFECT, _MOST_AN_IMAGE = 70, 6
+_TOKENS_A_DEFECT, _MOST_AN_IMAGE = 55, 6
 _THRESHOLDS = (0.6, 0.7, 0.8, 0.9, 1.0, 1.1, 1.25, 1.5, 2.0)
 
 
@@ -42,13 +41,14 @@ class Sheet:
 
 
 def plan_sheets(items: Sequence[Item], tokens: float) -> list[Sheet]:
-    """Enough sheets for every trial, on images of about so many tokens."""
-    each, turn = int(np.clip(tokens // _TOKENS_A_DEFECT, 1, _MOST_AN_IMAGE)), cycle(items)
-    kinds, sheets = list(range(len(KINDS))) * TRIALS, list[Sheet]()
-    for grade in range(len(CONTRASTS)):
-        for start in range(0, len(kinds), each):
-            sheets.append(Sheet(next(turn), grade, tuple(kinds[start : start + each]), len(sheets)))
-    return sheets
+    """Enough sheets for every trial, on images of about so many tokens. Only the contrast differs between grades."""
+    each, kinds = int(np.clip(tokens // _TOKENS_A_DEFECT, 1, _MOST_AN_IMAGE)), tuple(range(len(KINDS))) * TRIALS
+    starts = range(0, len(kinds), each)
+    return [
+        Sheet(items[seed * len(items) // len(starts)], grade, kinds[start : start + each], seed)
+        for grade in range(len(CONTRASTS))
+        for seed, start in enumerate(starts)
+    ]
 
 
 @one_blas_thread()
@@ -82,7 +82,9 @@ def _places(valid: Array, pitch: float, random: np.random.Generator) -> list[tup
     return places
 
 
-def _cover(kind: str, shape: tuple[int, ...], centre: tuple[int, int], pitch: float, random: np.random.Generator) -> Array:
+def _cover(
+    kind: str, shape: tuple[int, ...], centre: tuple[int, int], pitch: float, random: np.random.Generator
+) -> Array:
     blank = Surface(*shape, seed=int(random.integers(2**31)), texture="plain", level=0, noise=0)
     length, width = sizes(pitch)[kind]
     if kind == "scratch":
@@ -110,7 +112,12 @@ class Evidence:
             trials.append(Trial(kind=kind, length=length, width=width, caught=tuple(caught), faintest=faintest))
         drawn, known = np.vstack([cues for by_contrast in self.trials for cues in by_contrast]), len(self.real) > 0
         rows = [
-            TradeOff(threshold=t, false_alarms=over(self.good, t), drawn=over(drawn, t), real=over(self.real, t) if known else None)
+            TradeOff(
+                threshold=t,
+                false_alarms=over(self.good, t),
+                drawn=over(drawn, t),
+                real=over(self.real, t) if known else None,
+            )
             for t in _THRESHOLDS
         ]
         real = over(self.real) if known else None

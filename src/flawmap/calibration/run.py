@@ -17,7 +17,7 @@ from flawmap._arrays import Array
 from flawmap._threads import one_blas_thread
 from flawmap.batch.executors import Workers
 from flawmap.calibration import fixed, proof, screening
-from flawmap.calibration.folds import Folds, looks_defective
+from flawmap.calibration.folds import Folds, Placed
 from flawmap.calibration.sources import Bench, Defects, Images, Item, Seen, defective_items, good_items
 from flawmap.calibration.thresholds import short, supported
 from flawmap.calibration.ways import WAYS, set_way
@@ -31,8 +31,9 @@ from flawmap.records.recipe import Recipe, RecipeLike, resolve
 FEWEST_IMAGES = 5
 _GLANCES = 40
 # Good and defective images beyond so many tokens are judged but not fitted, which bounds time and memory.
-_GOOD_TOKENS, _DEFECTIVE_TOKENS, _FEWEST_FITTED = 60_000, 60_000, 8
-_DRAWN_TOKENS, _FEWEST_DRAWN = 10_000, 8
+_GOOD_TOKENS, _DEFECTIVE_TOKENS, _FEWEST_TAKEN = 60_000, 60_000, 8
+_DRAWN_TOKENS, _MOST_DRAWN = 10_000, 160
+_VARIED_TOKENS, _VARIANTS = 20_000, 6
 _SUSPECTS = 12
 
 Job = TypeVar("Job")
@@ -120,28 +121,34 @@ class _Run:
         folds, more_defective = self._fit(_first(surveyed, _GOOD_TOKENS), defective, items)
         good = folds.judged(folds.good) + [folds.judged_by_all(seen) for seen in surveyed]
         real = folds.judged(folds.real) + [folds.judged_by_all(seen) for seen in more_defective]
-        flawed = looks_defective(np.array([one.peaks for one in good]))
+        flawed = screening.looks_defective(*np.array([one.peaks[0] for one in good]).T)
         flawed[: len(folds.good)] = ~folds.sound
         sound = [one for one, bad in zip(good, flawed, strict=True) if not bad]
 
         rank, rate = supported(len(sound), asked)
         if rate > asked:
             needed = math.ceil(1 / asked) - 1
-            self._note(f"{len(sound)} good images support a false-alarm rate of {rate:.2%} at best; {asked:.2%} needs {needed}")
+            self._note(
+                f"{len(sound)} good images support a false-alarm rate of {rate:.2%} at best; {asked:.2%} needs {needed}"
+            )
         contrasts, trials = [short(share / learner.gain) for share in proof.CONTRASTS], self._trials(folds)
         bars, proofs = {}, {}
         for number, way in enumerate(WAYS):
             own = [np.array([one.peaks[number] for one in some]).reshape(-1, 2) for some in (sound, real)]
             evidence = proof.Evidence(own[0], [[cues[:, number] for cues in kind] for kind in trials], own[1])
             bars[way], cost, note = set_way(way, evidence, rank, rate)
-            proofs[way] = evidence.proof(np.array([bars[way].learnt, bars[way].marks]), cost, learner.lens.pitch, contrasts)
+            proofs[way] = evidence.proof(
+                np.array([bars[way].learnt, bars[way].marks]), cost, learner.lens.pitch, contrasts
+            )
             if note:
                 self._note(note)
         for note in fixed.shared_marks(bench.recipe.column_pattern, folds.good):
             self._note(note)
 
         suspects = [one.suspect(bars["whole"], bool(bad)) for one, bad in zip(good, flawed, strict=True)]
-        self._left_out |= {one.number: f"it looks defective (score {one.score:.1f})" for one in suspects if one.left_out}
+        self._left_out |= {
+            one.number: f"it looks defective (score {one.score:.1f})" for one in suspects if one.left_out
+        }
         names = tuple(f"{items[number].name}: {why}" for number, why in sorted(self._left_out.items()))
         for name in names:
             _warn(f"left out {name}")
@@ -170,20 +177,28 @@ class _Run:
         odd = screening.unlike_the_rest([seen.traits for seen in good])
         self._left_out |= {good[place].item.number: why for place, why in odd.items()}
         folds = Folds(self._bench.learner, [seen for place, seen in enumerate(good) if place not in odd])
-        count = max(_FEWEST_DRAWN, round(_DRAWN_TOKENS / min(folds.tokens_an_image, self._bench.learner.most_drawn)))
-        places = list(islice(cycle(np.flatnonzero(folds.sound).tolist()), count))
-        jobs = [(folds.good[place].item, seed) for seed, place in enumerate(places)]
-        folds.drawn = list(zip(places, self._map(self._bench.rehearse, jobs, 0.45, 0.6), strict=True))
+        turns = list(islice(cycle(_spread(range(len(folds.good)))), _MOST_DRAWN))
+        surveys = self._map(self._bench.rehearse, [(folds.good[p].item, n) for n, p in enumerate(turns)], 0.45, 0.6)
+        folds.drawn = _first(zip(turns, surveys, strict=True), _DRAWN_TOKENS, lambda drawn: drawn[1].size)
+        folds.screen()
+        self._require_enough(int(folds.sound.sum()), items)
         real = self._defective(defective)
         folds.real = _first(real, _DEFECTIVE_TOKENS)
-        folds.settle()
-        self._require_enough(int(folds.sound.sum()), items)
         if unmarked := [place for place, seen in enumerate(folds.real) if seen.item.mask is None]:
+            folds.fit()
             outlined = self._defective([self._with_likeliest_mask(folds, place) for place in unmarked])
             by_number = {seen.item.number: seen for seen in outlined}
             folds.real = [by_number.get(seen.item.number, seen) for seen in folds.real]
-            folds.fit()
+        folds.varied = self._variants(folds)
+        folds.fit()
         return folds, real
+
+    def _variants(self, folds: Folds) -> Placed:
+        hosts = cycle(seen.item for seen, sound in zip(folds.good, folds.sound, strict=True) if sound)
+        places = [place for place, seen in enumerate(folds.real) if seen.survey.places]
+        jobs = [(folds.real[place].item, next(hosts), number) for number in range(_VARIANTS) for place in places]
+        surveys = zip(places * _VARIANTS, self._map(self._bench.vary, jobs, 0.6, 0.7), strict=True)
+        return _first(surveys, _VARIED_TOKENS, lambda varied: varied[1].size)
 
     def _with_likeliest_mask(self, folds: Folds, place: int) -> Item:
         """A defect that came with no mask is taken to be where the image scores highest."""
@@ -211,7 +226,9 @@ class _Run:
                 found[kind][sheet.grade].append(cues)
         return [[np.array(cues).reshape(-1, 2, 2) for cues in kind] for kind in found]
 
-    def _map(self, function: Callable[[Job], Answer], jobs: Sequence[Job], start: float, end: float) -> Iterator[Answer]:
+    def _map(
+        self, function: Callable[[Job], Answer], jobs: Sequence[Job], start: float, end: float
+    ) -> Iterator[Answer]:
         for done, answer in enumerate(self._workers.map(function, jobs), 1):
             self._done = max(self._done, start + (end - start) * done / len(jobs))
             self._progress(self._done)
@@ -240,17 +257,18 @@ def _warn(text: str) -> None:
     warnings.warn(text, CalibrationWarning, stacklevel=2)
 
 
-def _spread(items: Sequence[Item]) -> list[Item]:
+def _spread(items: Sequence[Job]) -> list[Job]:
     """In an order whose first few are a fair sample."""
     return [items[place] for place in np.random.default_rng(0).permutation(len(items))]
 
 
-def _first(images: Iterator[Seen], tokens: int) -> list[Seen]:
-    taken: list[Seen] = []
-    for seen in images:
-        taken.append(seen)
-        tokens -= seen.survey.size
-        if tokens <= 0 and len(taken) >= _FEWEST_FITTED:
+def _first(stream: Iterator[Answer], tokens: int, size: Callable[[Any], int] = lambda seen: seen.survey.size) -> list[Answer]:
+    """The first that have so many tokens between them, and at least a few. The rest stay in the stream."""
+    taken = []
+    for one in stream:
+        taken.append(one)
+        tokens -= size(one)
+        if tokens <= 0 and len(taken) >= _FEWEST_TAKEN:
             break
     return taken
 

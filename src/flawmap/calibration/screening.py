@@ -6,15 +6,17 @@ from collections.abc import Sequence
 import numpy as np
 
 from flawmap._arrays import Array
-from flawmap.records.calibration import Limits, Trait
+from flawmap.calibration.thresholds import short
+from flawmap.imaging.usability import Limits, Traits
 
 _TRAIT_MARGIN = 1.45
-_VARIETY = 0.25  # If more of the images than this share differ in their traits, that is the product's own variety.
-# A defective image's peak is this many times the median peak, and this many lower quartiles' distances above it.
-_LEAST_RATIO, _SPREADS = 1.7, 4.0
-_MOST_DEFECTIVE = 0.4
-
-Traits = dict[Trait, float]
+_VARIETY = 0.1  # If more of the images than this share differ in their traits, that is the product's own variety.
+# Leaving out a rare but good kind of surface costs more than keeping a faint defect, so the fences are wide.
+# An image looks defective from so many times the median peak: more, where the good images differ more.
+_RATIOS, _SPREAD_POWER = (1.9, 3.5), 2
+# The least of those will do if its strongest mark is plain to see, and this many times the median.
+_PLAIN_MARK, _MARK_RATIO = 2.5, 3.0
+_MOST_DEFECTIVE = 0.4  # Any more, and they are what the product is like.
 
 
 def unlike_the_rest(images: Sequence[Traits]) -> dict[int, str]:
@@ -26,19 +28,19 @@ def unlike_the_rest(images: Sequence[Traits]) -> dict[int, str]:
         reach = max(3 * (high - low), math.log(_TRAIT_MARGIN))
         far = np.flatnonzero((values > high + reach) | (values < low - reach))
         odd |= dict.fromkeys(far.tolist(), f"it is unlike the others in {name.replace('_', ' ')}")
-    return odd if len(odd) <= _VARIETY * len(images) else {}
+    return odd if len(odd) <= max(1, _VARIETY * len(images)) else {}
 
 
 def limits(images: Sequence[Traits]) -> Limits:
     seen = {name: [traits[name] for traits in images] for name in images[0]}
     return {
-        name: (float(f"{min(values) / _TRAIT_MARGIN:.4g}"), float(f"{max(values) * _TRAIT_MARGIN:.4g}"))
-        for name, values in seen.items()
+        name: (short(min(values) / _TRAIT_MARGIN), short(max(values) * _TRAIT_MARGIN)) for name, values in seen.items()
     }
 
 
-def far_above(peaks: Array, least: float) -> Array:
-    """Which peaks are over `least` and far above the rest. Defects cannot widen the lower half, so it is the gauge."""
-    low, middle = np.log(np.maximum(np.quantile(peaks, [0.2, 0.5]), least / _LEAST_RATIO))
-    far = peaks > math.exp(middle + max(_SPREADS * (middle - low), math.log(_LEAST_RATIO)))
+def looks_defective(peaks: Array, marks: Array) -> Array:
+    """By each image's highest score and strongest mark. Defects cannot widen the lower half, so it is the gauge."""
+    low, middle = np.maximum(np.quantile(peaks, [0.2, 0.5]), 1e-3)
+    far = peaks > middle * np.clip((middle / low) ** _SPREAD_POWER, *_RATIOS)
+    far |= (peaks > middle * _RATIOS[0]) & (marks > max(_PLAIN_MARK, _MARK_RATIO * np.median(marks)))
     return far & (far.mean() <= _MOST_DEFECTIVE)

@@ -15,10 +15,9 @@ from flawmap.batch.scan import Job, plan
 from flawmap.errors import ImageError, SettingError
 from flawmap.framing import Frame, NotInspectableError, Source, frame, load
 from flawmap.imaging.columns import column_profile
-from flawmap.imaging.usability import traits
+from flawmap.imaging.usability import Traits, traits
 from flawmap.io.files import by_name, find_images
 from flawmap.io.images import read_image, read_mask
-from flawmap.records.calibration import Trait
 from flawmap.records.recipe import Recipe
 from flawmap.records.settings import Box
 
@@ -43,15 +42,17 @@ def good_items(images: Images) -> list[Item]:
     for image in [images] if isinstance(images, str | os.PathLike) else images:
         is_path = isinstance(image, str | os.PathLike)
         sources += plan(find_images([Path(image)]).images) if is_path else [np.asanyarray(image)]  # type: ignore[arg-type]
-    return [Item(n, source.name if isinstance(source, Job) else f"image {n}", source) for n, source in enumerate(sources)]
+    return [
+        Item(n, source.name if isinstance(source, Job) else f"image {n}", source) for n, source in enumerate(sources)
+    ]
 
 
 def defective_items(defects: Defects | str | os.PathLike[str]) -> list[Item]:
     items: list[Item] = []
     for entry in [defects] if isinstance(defects, str | os.PathLike) else defects:
         image, mask = entry if isinstance(entry, tuple | list) and len(entry) == 2 else (entry, None)
-        is_folder = isinstance(image, str | os.PathLike) and Path(image).is_dir()
-        for source, own_mask in _with_masks(Path(image)) if is_folder else [(image, mask)]:
+        folder = Path(image) if isinstance(image, str | os.PathLike) and Path(image).is_dir() else None
+        for source, own_mask in _with_masks(folder) if folder else [(image, mask)]:
             for item in good_items([source]):
                 name = item.name if isinstance(item.source, Job) else f"defective image {len(items)}"
                 items.append(Item(len(items), name, item.source, own_mask))
@@ -77,7 +78,7 @@ class Seen(NamedTuple):
 
     item: Item
     survey: "detectors.Survey"
-    traits: dict[Trait, float]
+    traits: Traits
     window: Window
 
     def box(self, tokens: Array) -> Box:
@@ -109,7 +110,7 @@ class Bench:
             raise ImageError(f"it changed during calibration: {part}", item.name)
         return part
 
-    def glance(self, item: Item) -> tuple[Array, tuple[float, float]] | str:
+    def glance(self, item: Item) -> tuple[Array, "detectors.Glance"] | str:
         """The brightness of each column against its neighbours', and what the learner chooses its scale by."""
         if isinstance(part := self.frame(item), str):
             return part
@@ -118,10 +119,10 @@ class Bench:
         return profile, self.learner.glance(part.picture)
 
     @one_blas_thread()
-    def survey(self, item: Item) -> tuple["detectors.Survey", dict[Trait, float], Window] | str:
+    def survey(self, item: Item) -> tuple["detectors.Survey", Traits, Window] | str:
         if isinstance(part := self.frame(item), str):
             return part
-        mask = None if item.mask is None else _mask(item)[part.window] & part.picture.valid
+        mask = None if item.mask is None else _mask(item, part)
         if mask is not None and not mask.any():
             return "its mask marks nothing within the inspected area"
         numbers = None if mask is None else mask.view(np.uint8)
@@ -131,11 +132,17 @@ class Bench:
     def rehearse(self, job: tuple[Item, int]) -> "detectors.Survey":
         return self.learner.rehearse(self.frame_again(job[0]).picture, job[1])
 
+    @one_blas_thread()
+    def vary(self, job: tuple[Item, Item, int]) -> "detectors.Survey":
+        """From a defective image with a mask, a good one, and the variant's number."""
+        part, host = self.frame_again(job[0]), self.frame_again(job[1])
+        return self.learner.vary(part.picture, _mask(job[0], part), host.picture, job[2])
 
-def _mask(item: Item) -> Array:
+
+def _mask(item: Item, part: Frame) -> Array:
     mask = read_mask(item.mask) if isinstance(item.mask, str | os.PathLike) else np.asarray(item.mask) != 0
-    mask, shape = mask.any(axis=2) if mask.ndim == 3 else mask, item.pixels().shape[:2]
+    mask, shape = np.asarray(mask.any(axis=2) if mask.ndim == 3 else mask), item.pixels().shape[:2]
     if mask.shape != shape:
         sizes = [" x ".join(map(str, sides[::-1])) for sides in (mask.shape, shape)]
         raise SettingError(f"{item.name} is {sizes[1]}, but its mask is {sizes[0]}")
-    return mask
+    return mask[part.window] & part.picture.valid

@@ -20,10 +20,22 @@ def supported(count: int, rate: float) -> tuple[int, float]:
     return (rank, rate) if rank else (1, 1 / (count + 1))
 
 
-def bars_for(good: Array, rank: int, margins: Sequence[float], least: Array) -> Array:
-    """Bars that only `rank` - 1 good images exceed. A cue with a margin over 1 gets fewer of those."""
-    bars = np.maximum(np.sort(good, axis=0)[-rank] * margins, least)
-    return bars * max(1.0, _CLEAR * float(np.sort(scores(good, bars))[-rank]))
+def bars_for(good: Array, rank: int, rate: float, margins: Sequence[float], least: Array) -> Array:
+    """Bars for a false-alarm rate. A cue with a margin over 1 gets fewer of the alarms."""
+    bars = np.maximum([_high_peak(peaks, rank, rate) for peaks in good.T] * np.array(margins), least)
+    return bars * max(1.0, _CLEAR * _high_peak(scores(good, bars), rank, rate))
+
+
+def _high_peak(peaks: Array, rank: int, rate: float) -> float:
+    """Between the peak of this rank and the next, whose rates lie on either side of the one asked.
+
+    Maxima follow Gumbel's law, so that is fitted to the bulk to say where. One odd image then cannot set a bar.
+    """
+    middle, upper = np.quantile(peaks, [0.5, 0.75])
+    at_middle, at_upper, at_rate = -np.log(-np.log([0.5, 0.75, 1 - rate]))
+    fitted = middle + (upper - middle) * (at_rate - at_middle) / (at_upper - at_middle)
+    falling = np.sort(peaks)[::-1]
+    return float(np.clip(fitted, falling[min(rank, len(peaks) - 1)], falling[rank - 1]))
 
 
 def keep_sight(bars: Array, good: Array, plain: Array, share: float) -> Array:

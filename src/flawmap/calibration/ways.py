@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from flawmap.calibration.proof import CONTRASTS, KINDS, Evidence
+from flawmap.calibration.proof import CONTRASTS, KINDS, RELIABLY, Evidence
 from flawmap.calibration.thresholds import bars_for, keep_sight, scores, short
 from flawmap.records.learnt import Bars
 
@@ -11,19 +11,23 @@ from flawmap.records.learnt import Bars
 WAYS = {"whole": (1.0, 1.6), "budgeted": (1.0, 1.0)}
 _NAMES = {"whole": "images", "budgeted": "strips"}
 _LEAST = np.array([2.0, 1.0])  # The marks detector's own threshold is already clear of noise.
-_PLAIN = {"scratch": 0.5, "pit": 0.5, "stain": 0.5}
-_PLAIN_CAUGHT = 0.75
+# On an even product, nearly all images have no mark to speak of and their peaks are only noise. A whole coil reaches
+# far higher ones than a few images do, and any defect is higher still.
+_NEARLY_ALL, _EVEN, _CLEAR_OF_NOISE = 0.9, 0.85, 5.5
+_PLAIN = CONTRASTS.index(0.5)
 
 
 def set_way(way: str, evidence: Evidence, rank: int, rate: float) -> tuple[Bars, float, str | None]:
     """The bars, the false-alarm rate that they give, and a note if that is over the rate that was asked."""
-    bars, blind = bars_for(evidence.good, rank, WAYS[way], _LEAST), []
+    bars, blind = bars_for(evidence.good, rank, rate, WAYS[way], _LEAST), []
+    if np.quantile(evidence.good[:, 1], _NEARLY_ALL) < _EVEN:
+        bars[0] = max(bars[0], _CLEAR_OF_NOISE)
     for kind, by_contrast in zip(KINDS, evidence.trials, strict=True):
-        lowered = keep_sight(bars, evidence.good, by_contrast[CONTRASTS.index(_PLAIN[kind])], _PLAIN_CAUGHT)
+        lowered = keep_sight(bars, evidence.good, by_contrast[_PLAIN], RELIABLY)
         blind += [kind] * bool((lowered < bars).any())
         bars = lowered
     flagged, note = int(np.sum(scores(evidence.good, bars) > 1)), None
-    if (cost := (flagged + 1) / (len(evidence.good) + 1)) > rate and flagged >= rank:
+    if (cost := (flagged + 1) / (len(evidence.good) + 1)) > rate and blind and flagged > rank:
         note = (
             f"on {_NAMES[way]}, a false-alarm rate of {rate:.1%} would let a plain {' or '.join(blind)} pass, because "
             f"{flagged} of {len(evidence.good)} good images have marks that score as high. The recipe keeps its "

@@ -53,7 +53,7 @@ def calibrate(
         warnings.catch_warnings(),
     ):
         warnings.simplefilter("always", calibration.CalibrationWarning)
-        warnings.showwarning = lambda message, *_: say(str(message), error=True)  # type: ignore[assignment]
+        warnings.showwarning = lambda message, *_: say(str(message), error=True)
         made = calibration.calibrate(
             images,
             false_alarm_rate,

@@ -12,6 +12,7 @@ from flawmap.imaging.picture import Picture
 from flawmap.records.recipe import Recipe
 
 if TYPE_CHECKING:
+    from flawmap.detectors.subspace.learner import Glance as Glance
     from flawmap.detectors.subspace.learner import Learner as Learner
     from flawmap.detectors.subspace.model import Model as Model
     from flawmap.detectors.subspace.survey import Survey as Survey

@@ -1,6 +1,7 @@
 """Tell whether a frame shows a surface at all, and whether it looks like the frames of a calibration."""
 
 import math
+from typing import Literal
 
 import cv2
 import numpy as np
@@ -39,8 +40,11 @@ def why_unusable(picture: Picture) -> str | None:
     return None
 
 
+Trait = Literal["product_share", "evenness", "sharpness", "texture", "direction", "redness", "blueness"]
+Traits = dict[Trait, float]
+Limits = dict[Trait, tuple[float, float]]
 # Each trait, and what it means when a frame has too little or too much of it.
-TRAITS: dict[str, tuple[str, str | None]] = {
+_MEANINGS: dict[Trait, tuple[str, str | None]] = {
     "product_share": ("less of the frame is lit product", None),
     "evenness": ("the light is uneven", None),
     "sharpness": ("out of focus, or another product", "another product: a finer texture"),
@@ -51,7 +55,7 @@ TRAITS: dict[str, tuple[str, str | None]] = {
 }
 
 
-def traits(picture: Picture, product_share: float) -> dict[str, float]:
+def traits(picture: Picture, product_share: float) -> Traits:
     """Ratios that do not depend on the bit depth, and that a few defects hardly change."""
     # Bands of whole rows keep the pixel-scale detail, at a bounded cost.
     height = len(picture.grey)
@@ -74,7 +78,7 @@ def traits(picture: Picture, product_share: float) -> dict[str, float]:
     # Scaled so that the margin allowed on every trait is a plain change of hue.
     hues = [math.exp(np.clip(8 * float(plane[rows].mean()) / level, -20, 20)) for plane in picture.chroma] or [1.0, 1.0]
     values = (product_share, _evenness(picture), fine / coarse, coarse / level, along_x / along_y, *hues)
-    return dict(zip(TRAITS, values, strict=True))
+    return dict(zip(_MEANINGS, values, strict=True))
 
 
 def _evenness(picture: Picture) -> float:
@@ -89,9 +93,9 @@ def _evenness(picture: Picture) -> float:
     return min(ratios)
 
 
-def why_unlike(found: dict[str, float], limits: dict[str, tuple[float, float]]) -> str | None:
+def why_unlike(found: Traits, limits: Limits) -> str | None:
     for name, (low, high) in limits.items():
-        why = TRAITS[name][0] if found[name] < low else TRAITS[name][1] if found[name] > high else None
+        why = _MEANINGS[name][0] if found[name] < low else _MEANINGS[name][1] if found[name] > high else None
         if why:
             return f"unlike the recipe's images: {why} ({name} {found[name]:.3g}, expected {low:.3g} to {high:.3g})"
     return None

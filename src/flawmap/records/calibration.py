@@ -1,11 +1,6 @@
 """What `calibrate` reports. None of it changes an inspection."""
 
-from typing import Literal
-
 from flawmap.records.settings import Box, Settings
-
-Trait = Literal["product_share", "evenness", "sharpness", "texture", "direction", "redness", "blueness"]
-Limits = dict[Trait, tuple[float, float]]
 
 
 class Trial(Settings):

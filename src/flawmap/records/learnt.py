@@ -9,7 +9,7 @@ from pydantic import Field, PrivateAttr
 
 from flawmap._files import write_whole
 from flawmap.errors import SettingError
-from flawmap.records.calibration import Limits
+from flawmap.imaging.usability import Limits
 from flawmap.records.settings import Positive, Settings
 
 Features = Literal["dinov2-small", "builtin"]

@@ -11,7 +11,8 @@ from pydantic import Field, ValidationError, field_validator, model_validator
 
 from flawmap._files import write_whole
 from flawmap.errors import SettingError
-from flawmap.records.calibration import Calibration, Limits
+from flawmap.imaging.usability import Limits
+from flawmap.records.calibration import Calibration
 from flawmap.records.learnt import Learnt
 from flawmap.records.settings import Box, Positive, Settings
 

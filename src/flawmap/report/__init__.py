@@ -1,5 +1,6 @@
 """The offline page, and other views of stored results."""
 
+from flawmap.report.calibration import write_calibration_page
 from flawmap.report.pages import Refresher, write_overview, write_report
 
-__all__ = ["Refresher", "write_overview", "write_report"]
+__all__ = ["Refresher", "write_calibration_page", "write_overview", "write_report"]

@@ -12,7 +12,7 @@ from flawmap.imaging.filters import blur, enlarge, quantile, wide_blur
 from flawmap.imaging.picture import Picture
 
 _TOKENS_A_DEFECT = 60
-LARGEST_SIDE = 40  # Tokens. A larger picture gives only a part, so that many pictures take their turn.
+_LARGEST_SIDE = 40  # Tokens. A larger picture gives only a part, so that many pictures take their turn.
 _STANDING_OUT = (3.0, 14.0)  # A defect's contrast over the surface's own, at a quarter of a token.
 _CONTRASTS = (0.07, 0.7)  # Its limits, as shares of the brightness.
 _DARK_SHARE, _TINTED_SHARE = 0.65, 0.3
@@ -22,12 +22,8 @@ Random = np.random.Generator
 
 def draw_defects(picture: Picture, lens: Lens, random: Random) -> tuple[Picture, Array]:
     """The picture with defects, and their numbers from 1 over their pixels."""
-    side = round(LARGEST_SIDE * lens.pitch)
-    places = np.argwhere(picture.valid[::4, ::4]) * 4
-    if len(places):
-        y, x = places[random.integers(len(places))]
-        top, left = (max(0, min(at - side // 2, size - side)) for at, size in zip((y, x), picture.valid.shape, strict=True))
-        picture = picture.crop(np.s_[top : top + side, left : left + side])
+    y, x = divmod(int(random.choice(np.flatnonzero(picture.valid))), picture.valid.shape[1])
+    picture = picture.crop(lens.window(y, x, picture.valid.shape, _LARGEST_SIDE))
     grey, chroma, pitch = picture.grey.copy(), [plane.copy() for plane in picture.chroma], lens.pitch
     numbers, places = np.zeros(grey.shape, np.uint8), np.flatnonzero(picture.valid)
     light = np.maximum(wide_blur(grey, pitch), 0.3 * brightness(picture)[1])
@@ -84,7 +80,9 @@ def _line(pitch: float, random: Random) -> Array:
 
 def _blob(height: float, width: float, ragged: float, soft: float, random: Random) -> Array:
     """An ellipse of these radii, whose edge strays and fades by shares of the radius."""
-    y, x = (np.arange(-(reach := int(1.7 * radius) + 2), reach + 1, dtype=np.float32) / radius for radius in (height, width))
+    y, x = (
+        np.arange(-(reach := int(1.7 * radius) + 2), reach + 1, dtype=np.float32) / radius for radius in (height, width)
+    )
     distance = np.hypot(y[:, None], x)
     radius = min(height, width)
     stray = _noise(distance.shape, radius, random) + 0.5 * _noise(distance.shape, radius / 3, random)

@@ -11,10 +11,10 @@ from flawmap.detectors.subspace.survey import DEFECTIVE, SOUND, Sight
 from flawmap.detectors.subspace.union import Union, k_means, nearest
 from flawmap.detectors.subspace.view import Experts, Scales, View, flat, in_context
 
-_MOST_TOKENS = 20_000  # More gain nothing.
 _MOST_FROM_A_DEFECT = 200  # So that one broad defect does not drown the small ones.
-_DRAWN_DECAY, _TAUGHT_DECAY = 1e-3, 1e-2
-_SAYS = np.float32([0.5, 0.35, 0.7])  # Of the residual, the probe of drawn defects and the probe of real ones.
+_SAYS = np.array(
+    [0.5, 0.35, 0.7], np.float32
+)  # Of the residual, the probe of drawn defects and the probe of real ones.
 _KINDS, _TOKENS_A_KIND = 16, 100
 # Some kinds of surface always leave a larger residual. This share of their high quantile is forgiven.
 _FORGIVEN, _HIGH = 0.6, 0.8
@@ -45,23 +45,33 @@ class Pool(NamedTuple):
         return self.vectors[others] if others.any() else self.vectors
 
 
-def fit_view(
-    good: Sequence[tuple[int, Sight]], drawn: Sequence[tuple[int, Sight]], real: Sequence[tuple[int, Sight]], folds: int
-) -> list[View]:
-    """Each sight comes with its fold. The answer has a view without each fold, and then one from all of them."""
-    each = -(-_MOST_TOKENS // len(good))
+class Effort(NamedTuple):
+    """The most good tokens to fit, and a probe's steps of training."""
+
+    tokens: int
+    steps: int
+
+
+FULL = Effort(20_000, 240)  # More gains nothing.
+ROUGH = Effort(8_000, 80)  # Enough to rank the good images.
+Folded = Sequence[tuple[int, Sight]]
+
+
+def fit_view(good: Folded, drawn: Folded, real: Folded, count: int, effort: Effort) -> list[View]:
+    """So many views, each fitted without the sights that come with its number as their fold."""
+    each = -(-effort.tokens // len(good))
     sound = Pool.of(good, SOUND, flat, each)
     plain = Pool.of([*good, *drawn], SOUND, in_context, each)
-    flawed = Pool.of(drawn, DEFECTIVE, in_context, _MOST_TOKENS)
+    flawed = Pool.of(drawn, DEFECTIVE, in_context, effort.tokens)
     taught = Pool.of(real, DEFECTIVE, flat, _MOST_FROM_A_DEFECT) if real else None
     experts = []
-    for fold in range(folds + 1):
+    for fold in range(count):
         # The same start for every fold, so that their scores differ only by what they have seen.
         random, own = np.random.default_rng(0), sound.without(fold)
-        probe = Probe.fit(plain.without(fold), flawed.without(fold), _DRAWN_DECAY, random)
+        probe = Probe.fit(plain.without(fold), flawed.without(fold), effort.steps, random)
         # A fold that holds the only real defect is judged without that probe.
         knows = taught is not None and (taught.folds != fold).any()
-        second = Probe.fit(own, taught.without(fold), _TAUGHT_DECAY, random) if taught and knows else None
+        second = Probe.fit(own, taught.without(fold), effort.steps, random) if taught and knows else None
         experts.append(Experts(Union.fit(own, random), probe, second))
     scales = _scales(good, experts, sound.vectors)
     return [View(own, scales) for own in experts]
@@ -83,4 +93,4 @@ def _scales(good: Sequence[tuple[int, Sight]], experts: list[Experts], sample: A
     usual += np.median(every - usual[owner], axis=0)
     peaks = [(own - usual[kind]).max(axis=0) for own, kind in zip(cues, owners, strict=True)]
     units = np.maximum(np.quantile(peaks, _USUAL_PEAK, axis=0) / 2, _LEAST_UNIT)
-    return Scales(kinds, usual, np.float32(_SAYS / units))
+    return Scales(kinds, usual, (_SAYS / units).astype(np.float32))

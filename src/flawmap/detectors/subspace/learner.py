@@ -11,13 +11,14 @@ import numpy as np
 
 from flawmap._arrays import Array
 from flawmap.detectors.subspace.builtin import builtin_features
-from flawmap.detectors.subspace.drawn import LARGEST_SIDE, draw_defects
-from flawmap.detectors.subspace.fitting import fit_view
-from flawmap.detectors.subspace.lens import Lens, brightness
+from flawmap.detectors.subspace.drawn import draw_defects
+from flawmap.detectors.subspace.fitting import FULL, ROUGH, fit_view
+from flawmap.detectors.subspace.lens import LARGEST, ZOOMS, Lens, brightness
 from flawmap.detectors.subspace.model import NO_MARK, Model, Weights
 from flawmap.detectors.subspace.network import Network, load_weights
 from flawmap.detectors.subspace.storage import pack
-from flawmap.detectors.subspace.survey import Survey, survey
+from flawmap.detectors.subspace.survey import Sight, Survey, survey
+from flawmap.detectors.subspace.variants import variant
 from flawmap.imaging.filters import quantile
 from flawmap.imaging.picture import Picture
 from flawmap.records.learnt import Features
@@ -30,12 +31,17 @@ _MARKS_SAY, _USUAL_PEAK, _LEAST_RANGE = 0.55, 0.75, 0.7
 _MARKS_COST, _CROP_COST, _CORES, _MOST_BUDGET = 28.0, {"dinov2-small": 7.0, "builtin": 1.5}, 2, 40.0
 _SPENT = 0.6  # Of the budget, on average, on a sound strip. The rest is kept for bands with defects.
 
+Glance = tuple[tuple[int, ...], float]
 Folded = Sequence[tuple[int, Survey]]
 
 
 @lru_cache(maxsize=1)
 def _network(path: Path) -> Network:
     return Network(load_weights(path))
+
+
+def _sights(surveys: Folded, view: int) -> list[tuple[int, Sight]]:
+    return [(fold, one.sights[view]) for fold, one in surveys]
 
 
 @dataclass(frozen=True)
@@ -46,7 +52,7 @@ class Learner:
     scale: float = 1.0
     gain: float = 1.0
     budget: float = 0.0
-    most_drawn = LARGEST_SIDE**2  # Tokens in one rehearsal.
+    largest: tuple[tuple[int, ...], ...] = LARGEST
 
     @property
     def features(self) -> Features:
@@ -54,22 +60,25 @@ class Learner:
 
     @property
     def lens(self) -> Lens:
-        return Lens(_network(self.network) if self.network else builtin_features, self.scale, self.gain)
+        return Lens(_network(self.network) if self.network else builtin_features, self.scale, self.gain, self.largest)
 
     @staticmethod
-    def glance(picture: Picture) -> tuple[float, float]:
-        """What `suited_to` needs of a picture: its megapixels, and its contrast as a share of its brightness."""
+    def glance(picture: Picture) -> Glance:
+        """What `suited_to` needs of a picture: its shape, and its contrast as a share of its brightness."""
         middle, unit = brightness(picture)
         values = picture.grey[picture.valid][:: picture.grey.size // 20_000 | 1]
-        return picture.grey.size / 1e6, quantile(np.abs(values - middle), 0.68) / unit
+        return picture.grey.shape, quantile(np.abs(values - middle), 0.68) / unit
 
-    def suited_to(self, glances: Sequence[tuple[float, float]], line_speed: float) -> Self:
+    def suited_to(self, glances: Sequence[Glance], line_speed: float) -> Self:
         """With the scale for pictures like these, and the budget for a line of so many megapixels a second."""
-        megapixels, contrast = np.median(glances, axis=0)
+        megapixels, contrast = np.median([(math.prod(shape) / 1e6, own) for shape, own in glances], axis=0)
         scale = np.exp(np.interp(np.log(megapixels), np.log(_MEGAPIXELS), np.log(_SCALES)))
         gain = np.clip(_LEAST_CONTRAST / (contrast + 1e-9), 1, _MOST_GAIN)
         budget = np.clip((1000 * _CORES / line_speed - _MARKS_COST) / _CROP_COST[self.features], 0, _MOST_BUDGET)
-        return replace(self, scale=round(float(scale), 2), gain=round(float(gain), 1), budget=round(float(budget), 1))
+        lens = Lens(builtin_features, round(float(scale), 2), round(float(gain), 1), LARGEST)
+        splits = np.array([[lens.split(shape, view) for view in range(len(ZOOMS))] for shape, _ in glances])
+        largest = tuple(map(tuple, splits[..., 1].max(axis=0).tolist()))
+        return replace(self, scale=lens.scale, gain=lens.gain, budget=round(float(budget), 1), largest=largest)
 
     def survey(self, picture: Picture, defects: Array | None = None) -> Survey:
         return survey(picture, self.lens, self.budget, defects)
@@ -78,11 +87,20 @@ class Learner:
         """A survey of a good picture with defects drawn on it."""
         return self.survey(*draw_defects(picture, self.lens, np.random.default_rng(seed)))
 
-    def fit(self, good: Folded, drawn: Folded, real: Folded, folds: int) -> list[Model]:
-        """Each survey comes with its fold. The answer has a model without each fold, and then one from all."""
+    def vary(self, picture: Picture, mask: Array, host: Picture, number: int) -> Survey:
+        """A survey of a real defect, mirrored or laid on a good picture."""
+        varied, marked = variant(picture, mask, host, self.lens, number)
+        return self.survey(varied, marked.view(np.uint8))
+
+    def fit(self, good: Folded, drawn: Folded, real: Folded, folds: int, *, rough: bool = False) -> list[Model]:
+        """Each survey comes with its fold. The answer has a model without each fold, and then one from all.
+
+        A `rough` fit is quick, has no model from all, and serves only for `Model.peak`.
+        """
+        count, effort, sights = (folds, ROUGH, len(ZOOMS)) if rough else (folds + 1, FULL, len(ZOOMS) + 1)
         views = [
-            fit_view(*([(fold, one.sights[view]) for fold, one in some] for some in (good, drawn, real)), folds)
-            for view in range(len(good[0][1].sights))
+            fit_view(_sights(good, view), _sights(drawn, view), _sights(real, view), count, effort)
+            for view in range(sights)
         ]
         peaks = np.log([max(one.marks.max() / NO_MARK, 1) for _, one in good])
         say = 2 * _MARKS_SAY / max(float(np.quantile(peaks, _USUAL_PEAK)), _LEAST_RANGE)

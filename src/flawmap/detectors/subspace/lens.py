@@ -1,5 +1,6 @@
 """Show a picture to the feature extractor: at a scale, at a standard brightness, and in tiles or small crops."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -12,7 +13,8 @@ from flawmap.imaging.filters import quantile
 from flawmap.imaging.picture import Picture, fill_from_nearest
 
 CROP = 5  # Tokens a side around a candidate.
-_TILE = 20  # Tokens a side, at most: attention costs the square of a tile's area.
+ZOOMS = (1.0, 0.5)  # Two views an octave apart: fine cracks show in one, and broad patches in the other.
+LARGEST = ((20, 20),) * len(ZOOMS)  # Tokens in a tile: attention costs the square of its area.
 _MID_GREY, _BRIGHTEST = 0.45, 1.3  # The usual brightness is shown as the first; glare is cut off at the second.
 _DARK_FIELD = 0.15  # The usual brightness counts as at least this share of the bright parts'.
 _SAMPLE = 20_000
@@ -20,20 +22,31 @@ _SAMPLE = 20_000
 
 @dataclass(frozen=True)
 class Lens:
-    """`extract` gives a tile's token vectors. `gain` raises the contrast of a product that has very little."""
+    """`extract` gives a tile's token vectors. `gain` raises the contrast of a product that has very little.
+
+    `largest` has the most rows and columns of a tile, for each zoom. The network's vectors change with a tile's size,
+    so an image larger than the good ones is cut into tiles like theirs.
+    """
 
     extract: Callable[[Array], Array]
     scale: float
     gain: float
+    largest: tuple[tuple[int, ...], ...]
 
     @property
     def pitch(self) -> float:
         """A token's side in the picture's pixels."""
         return TOKEN / self.scale
 
-    def tiles(self, picture: Picture, zoom: float) -> Array:
+    def split(self, shape: tuple[int, ...], view: int) -> list[tuple[int, int]]:
+        """For each axis: how many tiles lie along it, and how many tokens along each."""
+        tokens = [side * ZOOMS[view] / self.pitch for side in shape]
+        counts = [math.ceil(along / (most + 0.5)) for along, most in zip(tokens, self.largest[view], strict=True)]
+        return [(count, max(2, round(along / count))) for along, count in zip(tokens, counts, strict=True)]
+
+    def tiles(self, picture: Picture, view: int) -> Array:
         """Tile rows x tile columns x rows x columns x features."""
-        (down, rows), (across, columns) = (_split(side * zoom / self.pitch) for side in picture.grey.shape)
+        (down, rows), (across, columns) = self.split(picture.grey.shape, view)
         shown = self._shown(picture, brightness(picture), down * rows, across * columns)
         cut = shown.reshape(down, rows * TOKEN, across, columns * TOKEN, 3).swapaxes(1, 2)
         return np.array([[self.extract(np.ascontiguousarray(tile)).astype(np.float16) for tile in row] for row in cut])
@@ -44,9 +57,9 @@ class Lens:
         shown = (self._shown(picture.crop(window), level, CROP, CROP) for window in windows)
         return np.array([[self.extract(crop).astype(np.float16)] for crop in shown])
 
-    def window(self, y: int, x: int, shape: tuple[int, ...]) -> tuple[slice, slice]:
-        """The crop around a pixel, moved to lie within the picture."""
-        side = round(CROP * self.pitch)
+    def window(self, y: int, x: int, shape: tuple[int, ...], tokens: int = CROP) -> tuple[slice, slice]:
+        """The square around a pixel, moved to lie within the picture."""
+        side = round(tokens * self.pitch)
         top, left = (max(0, min(at - side // 2, size - side)) for at, size in zip((y, x), shape, strict=True))
         return np.s_[top : top + side, left : left + side]
 
@@ -96,12 +109,6 @@ def pooled(plane: Array, shape: tuple[int, ...]) -> Array:
         starts = np.searchsorted(token_of(plane.shape[axis], count), np.arange(count))
         plane = np.maximum.reduceat(plane, np.minimum(starts, plane.shape[axis] - 1), axis)
     return plane
-
-
-def _split(tokens: float) -> tuple[int, int]:
-    """How many tiles lie along a side, and how many tokens along each."""
-    count = max(1, int(np.ceil(round(tokens) / _TILE)))
-    return count, max(2, round(tokens / count))
 
 
 def _resized(plane: Array, height: int, width: int) -> Array:

@@ -19,7 +19,7 @@ _NEAR_THE_PEAK = 0.8
 
 
 class Weights(NamedTuple):
-    """`marks` multiplies the logarithm of a candidate's score. On a strip, `least_judged` is the least to earn a look."""
+    """`marks` multiplies the logarithm of a candidate's score. A strip judges none under `least_judged`."""
 
     marks: float
     least_judged: float
@@ -44,6 +44,9 @@ class Model:
         """The same sum for each crop, from its middle tokens. Its one view counts for two."""
         scores = self.views[2].scores(crops.tokens) * (crops.labels != OUTSIDE)
         return 2 * scores[:, 0, 1:-1, 1:-1].max(axis=(1, 2)) + self._of_marks(marks)
+
+    def peak(self, survey: Survey) -> float:
+        return float(self._field(survey).max())
 
     def peaks(self, survey: Survey) -> tuple[Array, Array]:
         """The highest cues, and the fine tokens near the highest sum.

@@ -12,7 +12,7 @@ from flawmap._arrays import Array
 TOKEN = 14  # Pixels a side, after scaling.
 TAPS = (4, 9)  # The blocks whose output is used: one that sees texture, and one that sees shapes.
 _WIDTH, _HEADS, _TRAINED_SIDE, _EPSILON = 384, 6, 37, 1e-6
-_MEAN, _DEVIATION = np.float32([0.485, 0.456, 0.406]), np.float32([0.229, 0.224, 0.225])
+_MEAN, _DEVIATION = np.array([0.485, 0.456, 0.406], np.float32), np.array([0.229, 0.224, 0.225], np.float32)
 _LARGEST_WEIGHT = 63  # Seven bits: with eight, AVX2's sums of byte products overflow.
 
 
@@ -24,7 +24,9 @@ def load_weights(path: Path, *, quantised: bool = True) -> dict[str, Array]:
     given = load_file(path)
     positions = given["embeddings.position_embeddings"][0]
     weights = {
-        "patch.weight": given["embeddings.patch_embeddings.projection.weight"].transpose(2, 3, 1, 0).reshape(-1, _WIDTH),
+        "patch.weight": given["embeddings.patch_embeddings.projection.weight"]
+        .transpose(2, 3, 1, 0)
+        .reshape(-1, _WIDTH),
         "positions": positions[1:].reshape(_TRAINED_SIDE, _TRAINED_SIDE, _WIDTH)
         + given["embeddings.patch_embeddings.projection.bias"],
         "first": given["embeddings.cls_token"][0] + positions[0],

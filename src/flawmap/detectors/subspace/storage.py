@@ -18,7 +18,7 @@ _FORMAT_VERSION = 1
 
 def pack(model: Model, lens: Lens, network: dict[str, Array]) -> bytes:
     arrays = {"format_version": np.array([_FORMAT_VERSION]), "lens": np.array([lens.scale, lens.gain])}
-    arrays["weights"] = np.array(model.weights)
+    arrays |= {"weights": np.array(model.weights), "largest": np.array(lens.largest)}
     arrays |= {f"network.{name}": array for name, array in network.items()}
     for number, view in enumerate(model.views):
         for part, values in (view.experts._asdict() | {"scales": view.scales}).items():
@@ -40,4 +40,6 @@ def unpack(data: bytes) -> tuple[Model, Lens]:
         experts = Experts(Union(**union), Probe(**part(f"{number}.drawn.")), taught)
         views.append(View(experts, Scales(**part(f"{number}.scales."))))
     extract = Network(weights) if (weights := part("network.")) else builtin_features
-    return Model(tuple(views), Weights(*arrays["weights"].tolist())), Lens(extract, *arrays["lens"].tolist())
+    scale, gain = arrays["lens"].tolist()
+    lens = Lens(extract, scale, gain, tuple(map(tuple, arrays["largest"].tolist())))
+    return Model(tuple(views), Weights(*arrays["weights"].tolist())), lens

@@ -8,10 +8,9 @@ import numpy as np
 
 from flawmap._arrays import Array
 from flawmap.detectors.subspace.candidates import Candidates, find_marks
-from flawmap.detectors.subspace.lens import CROP, Lens, as_tiles, grid_shape, pooled
+from flawmap.detectors.subspace.lens import CROP, ZOOMS, Lens, as_tiles, grid_shape, pooled
 from flawmap.imaging.picture import Picture
 
-ZOOMS = (1.0, 0.5)  # Two views an octave apart: fine cracks show in one, and broad patches in the other.
 SOUND, DEFECTIVE, UNSURE, OUTSIDE = range(4)
 _LEAST_VALID = 0.3  # Of a token. The marks detector alone inspects the slivers under that.
 _ON_DEFECT = 0.4  # Of the most that a defect covers of any token.
@@ -88,7 +87,7 @@ def survey(picture: Picture, lens: Lens, budget: float, defects: Array | None = 
 
 
 def whole_sights(picture: Picture, lens: Lens, masks: list[Array]) -> list[Sight]:
-    views = (lens.tiles(picture, zoom) for zoom in ZOOMS)
+    views = (lens.tiles(picture, view) for view in range(len(ZOOMS)))
     return [Sight(tokens, as_tiles(_labels(picture.valid, masks, grid_shape(tokens)), tokens)) for tokens in views]
 
 

@@ -51,7 +51,7 @@ class View(NamedTuple):
             (self.experts.cues(tile) - usual[nearest(flat(tile), kinds)]) @ weights
             for tile in tokens.reshape(-1, *tokens.shape[2:])
         ]
-        return np.float32(each).reshape(tokens.shape[:4])
+        return np.array(each, np.float32).reshape(tokens.shape[:4])
 
 
 def flat(tokens: Array) -> Array:
