@@ -74,7 +74,10 @@ def speed():
     steel, small, clean = crops(6), small_images(), split("kolektor")[0]
     large = [np.hstack([one[:1024], other[:1024]]) for one, other in zip(clean[::2], clean[1::2], strict=False)]
     strips = {
-        "drawn": ([Surface(1024, 1024, seed=seed).pixels() for seed in range(19)], Surface(8192, 1024, seed=99).pixels()),
+        "drawn": (
+            [Surface(1024, 1024, seed=seed).pixels() for seed in range(19)],
+            Surface(8192, 1024, seed=99).pixels(),
+        ),
         "real": (large[:20], np.vstack([one[:: (-1) ** n] for n, one in enumerate([large[20]] * 8)])),
     }
     with threads(1):
@@ -96,7 +99,10 @@ def speed():
         ("a 256 x 256 image, in those times", times["small"] / 12 / plain),
         ("megapixel frames, times its pixel rate", 3 * large[0].size / times["large"] * plain / 200**2),
         ("calibrating on 100 images of 256 x 256, in those times", calibrating / plain),
-        *((f"a sound {name} strip, share of the speed with no recipe", times[name, False] / times[name, True]) for name in strips),
+        *(
+            (f"a sound {name} strip, share of the speed with no recipe", times[name, False] / times[name, True])
+            for name in strips
+        ),
         ("the real strip under `thorough`, share of that speed", times["real", False] / thorough),
     ]
     table("Speed with a recipe", ("one core", "figure"), rows)

@@ -106,7 +106,7 @@ def test_the_proof_holds_for_fresh_defects(recipe):
 
 def test_it_keeps_its_sight_when_most_good_images_are_scratched():
     def image(seed, scratched):
-        return (good(seed).scratch((60, 50), 80, 37 * seed, -75, 3) if scratched else good(seed)).pixels()
+        return (good(seed).scratch((40 + seed % 40, 50), 55, 37 * seed, -60) if scratched else good(seed)).pixels()
 
     with pytest.warns(CalibrationWarning, match=r"on images, .* 5.0% would let a plain .* pass, .* costs \d\d% false"):
         learnt = builtin([image(seed, seed % 3) for seed in range(24)])

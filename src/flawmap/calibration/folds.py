@@ -7,7 +7,7 @@ import numpy as np
 
 from flawmap import detectors
 from flawmap._arrays import Array
-from flawmap.calibration.screening import looks_defective
+from flawmap.calibration.screening import looks_defective, peaks_on_the_product
 from flawmap.calibration.sources import Seen
 from flawmap.calibration.thresholds import short
 from flawmap.imaging.usability import Traits
@@ -43,7 +43,7 @@ class Judged(NamedTuple):
 
 @dataclass
 class Folds:
-    """The images of the fit. `drawn` and `varied` are made from them, each with its image's place in `good` or `real`."""
+    """The images of the fit. `drawn` and `varied` come from them, each with its place in `good` or `real`."""
 
     learner: "detectors.Learner"
     good: list[Seen]
@@ -65,8 +65,8 @@ class Folds:
 
     def screen(self) -> None:
         """Like defects hide each other from a model that has seen some, so the judge sees only the better images."""
-        first = self._rough_peaks(self.sound)
-        peaks = self._rough_peaks(first <= np.quantile(first, _CORE))
+        first = np.array([sums.max() for sums in self._rough_sums(self.sound)])
+        peaks = peaks_on_the_product(self._rough_sums(first <= np.quantile(first, _CORE)))
         self.sound = ~looks_defective(peaks, np.array([seen.survey.strongest_mark for seen in self.good]))
 
     def fit(self) -> None:
@@ -81,9 +81,9 @@ class Folds:
         """An image that had no part in the fit."""
         return Judged.by(self.models[-1], seen)
 
-    def _rough_peaks(self, used: Array) -> Array:
+    def _rough_sums(self, used: Array) -> list[Array]:
         models = self.learner.fit(*self._folded(used), [], FOLDS, rough=True)
-        return np.array([models[place % FOLDS].peak(seen.survey) for place, seen in enumerate(self.good)])
+        return [models[place % FOLDS].sums(seen.survey) for place, seen in enumerate(self.good)]
 
     def _folded(self, used: Array) -> tuple[Placed, Placed]:
         """The good and the drawn surveys of the images in use, each with its fold."""

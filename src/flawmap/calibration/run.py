@@ -262,7 +262,9 @@ def _spread(items: Sequence[Job]) -> list[Job]:
     return [items[place] for place in np.random.default_rng(0).permutation(len(items))]
 
 
-def _first(stream: Iterator[Answer], tokens: int, size: Callable[[Any], int] = lambda seen: seen.survey.size) -> list[Answer]:
+def _first(
+    stream: Iterator[Answer], tokens: int, size: Callable[[Any], int] = lambda seen: seen.survey.size
+) -> list[Answer]:
     """The first that have so many tokens between them, and at least a few. The rest stay in the stream."""
     taken = []
     for one in stream:

@@ -16,6 +16,8 @@ _VARIETY = 0.1  # If more of the images than this share differ in their traits, 
 _RATIOS, _SPREAD_POWER = (1.9, 3.5), 2
 # The least of those will do if its strongest mark is plain to see, and this many times the median.
 _PLAIN_MARK, _MARK_RATIO = 2.5, 3.0
+_LEAST_PEAK = 4.5  # Noise alone reaches nearly this.
+_BAND = 0.25  # Of the frame: the most that lies beyond the product's edge.
 _MOST_DEFECTIVE = 0.4  # Any more, and they are what the product is like.
 
 
@@ -38,9 +40,25 @@ def limits(images: Sequence[Traits]) -> Limits:
     }
 
 
+def peaks_on_the_product(images: Sequence[Array]) -> Array:
+    """Each image's highest score, but for a band along a whole border that several images show.
+
+    That is where the camera sometimes sees past the product's edge, which the fit must learn.
+    """
+    peaks = np.array([scores.max() for scores in images])
+    usual = np.median(peaks)
+    for turns in range(4):
+        turned = {place: np.rot90(scores, turns) for place, scores in enumerate(images)}
+        banded = {place: scores for place, scores in turned.items() if np.median(scores[0]) > usual}
+        for place, scores in banded.items() if len(banded) > 1 else ():
+            peaks[place] = min(peaks[place], scores[round(_BAND * len(scores)) :].max())
+    return peaks
+
+
 def looks_defective(peaks: Array, marks: Array) -> Array:
     """By each image's highest score and strongest mark. Defects cannot widen the lower half, so it is the gauge."""
     low, middle = np.maximum(np.quantile(peaks, [0.2, 0.5]), 1e-3)
     far = peaks > middle * np.clip((middle / low) ** _SPREAD_POWER, *_RATIOS)
     far |= (peaks > middle * _RATIOS[0]) & (marks > max(_PLAIN_MARK, _MARK_RATIO * np.median(marks)))
+    far &= peaks > _LEAST_PEAK
     return far & (far.mean() <= _MOST_DEFECTIVE)

@@ -2,6 +2,7 @@
 
 import cv2
 import numpy as np
+from numpy.polynomial import Polynomial
 
 from flawmap._arrays import Array
 from flawmap.detectors.subspace.network import TOKEN
@@ -16,6 +17,7 @@ _GAIN = 0.1  # Brings the vectors' spread near that of the network's, which the 
 def builtin_features(tile: Array) -> Array:
     """A vector for each token of an RGB tile: how strong its spots, ridges and edges are at each size."""
     grey = cv2.cvtColor(tile, cv2.COLOR_RGB2GRAY)
+    level, grey = _mean(grey), grey - _lighting(grey)
     smooth = [blur(grey, sigma) for sigma in _SIGMAS] + [wide_blur(grey, 2 * TOKEN)]
     sizes = [_mean(np.abs(grey - smooth[0]))]
     for sigma, plane, wider in zip(_SIGMAS, smooth, smooth[1:], strict=False):
@@ -23,14 +25,22 @@ def builtin_features(tile: Array) -> Array:
         x, y = (cv2.Sobel(plane, -1, *order, scale=sigma / 8) for order in ((1, 0), (0, 1)))
         sizes += [_peak(band), _peak(-band), _mean(np.abs(band)), _peak(cv2.magnitude(x, y))]
         sizes += [_mean(np.abs(slope)) for slope in (x, y, x + y, x - y)]
-    level = _mean(grey)
     planes = [np.log1p(np.maximum(size, 0) / _FAINT) for size in sizes]
-    planes += [np.arcsinh((level - _mean(smooth[-1])) / (10 * _FAINT)), 2 * np.log(level + 0.05)]
+    planes += [np.arcsinh(_mean(grey - smooth[-1]) / (10 * _FAINT)), 2 * np.log(level + 0.05)]
     for colour in (tile[..., 0] - tile[..., 1], grey - tile[..., 2]):
         planes += [np.arcsinh(summary(colour) / (10 * _FAINT)) for summary in (_mean, _peak)]
     own = np.dstack(planes)
     # A mark differs from the tokens around it, whatever the texture there is.
     return np.dstack([own, own - cv2.blur(own, (3, 3), borderType=cv2.BORDER_REFLECT_101)]) * np.float32(_GAIN)
+
+
+def _lighting(grey: Array) -> Array:
+    """The best sum of a parabola down the tile and one across it. The filters would respond to it at the borders."""
+    down, across = (
+        Polynomial.fit(np.arange(len(means)), means, 2).linspace(len(means))[1].astype(np.float32)
+        for means in (grey.mean(axis=1), grey.mean(axis=0))
+    )
+    return down[:, None] + (across - across.mean())
 
 
 def _mean(plane: Array) -> Array:

@@ -95,7 +95,7 @@ class Learner:
     def fit(self, good: Folded, drawn: Folded, real: Folded, folds: int, *, rough: bool = False) -> list[Model]:
         """Each survey comes with its fold. The answer has a model without each fold, and then one from all.
 
-        A `rough` fit is quick, has no model from all, and serves only for `Model.peak`.
+        A `rough` fit is quick, has no model from all, and serves only for `Model.sums`.
         """
         count, effort, sights = (folds, ROUGH, len(ZOOMS)) if rough else (folds + 1, FULL, len(ZOOMS) + 1)
         views = [

@@ -45,8 +45,8 @@ class Model:
         scores = self.views[2].scores(crops.tokens) * (crops.labels != OUTSIDE)
         return 2 * scores[:, 0, 1:-1, 1:-1].max(axis=(1, 2)) + self._of_marks(marks)
 
-    def peak(self, survey: Survey) -> float:
-        return float(self._field(survey).max())
+    def sums(self, survey: Survey) -> Array:
+        return self.field(survey.sights[0], survey.sights[1], survey.marks)
 
     def peaks(self, survey: Survey) -> tuple[Array, Array]:
         """The highest cues, and the fine tokens near the highest sum.
@@ -58,21 +58,18 @@ class Model:
         marks, sure = survey.ranked.copy(), int(survey.budget * survey.megapixels)
         marks[:sure][marks[:sure] > self.weights.least_judged] /= ACQUITTAL
         judged = self.judge(survey.sights[2], survey.crop_marks)[: math.ceil(survey.budget * survey.megapixels)]
-        top = (field := self._field(survey)).max()
+        top = (field := self.sums(survey)).max()
         cues = np.array([(top, survey.strongest_mark), (judged.max(initial=0), marks.max(initial=0))])
         return cues, field >= min(top, _NEAR_THE_PEAK * top)
 
     def at_defects(self, survey: Survey) -> Array:
         """Defects x ways x cues: as `peaks`, at each known defect."""
-        field, judged, rows = self._field(survey), self.judge(survey.sights[2], survey.crop_marks), []
+        field, judged, rows = self.sums(survey), self.judge(survey.sights[2], survey.crop_marks), []
         for tokens, crops in survey.places:
             own = survey.crop_marks[crops].max(initial=0)
             looked = survey.budget > 0 and own > self.weights.least_judged
             rows.append([(field[tokens].max(), own), (judged[crops].max(), own / ACQUITTAL) if looked else (0, own)])
         return np.array(rows).reshape(-1, 2, 2)
-
-    def _field(self, survey: Survey) -> Array:
-        return self.field(survey.sights[0], survey.sights[1], survey.marks)
 
     def _of_marks(self, scores: Array) -> Array:
         return np.float32(self.weights.marks) * np.log(np.maximum(scores / np.float32(NO_MARK), 1))

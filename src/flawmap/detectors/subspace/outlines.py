@@ -39,15 +39,20 @@ def outline(field: Array, marks: Array, marks_bar: float, valid: Array) -> Array
         areas.maxima(outlined) >= peaks
     )
     if not explained.all():
-        level *= areas.select(~explained)
-        wide = _at_pixels(_around(level, 1), marks)
-        smooth = enlarge(field, marks)
-        inside = (smooth > _CORE * wide) & (wide > 0) & valid
-        # Smoothing can flatten a lone token's peak, and then the token itself must do.
-        lost = areas.maxima(pooled(inside, field.shape) & core) == 0
-        inside |= _at_pixels(core & areas.select(lost & ~explained), marks) & valid
-        np.maximum(scores, wide * inside, out=scores)
+        bare = areas.select(~explained)
+        np.maximum(scores, _from_tokens(field, core & bare, _CORE * level * bare, valid), out=scores)
     return scores
+
+
+def _from_tokens(field: Array, core: Array, edge: Array, valid: Array) -> Array:
+    """Each piece of the core with its own peak, out to where the smoothed field falls to the value of `edge`."""
+    pieces, peaks = Regions(core), np.zeros_like(field)
+    pieces.paint(pieces.maxima(field), peaks)
+    scores = _at_pixels(_around(peaks, 1), valid) * valid
+    inside = (enlarge(field, scores) > _at_pixels(_around(edge, 1), valid)) & valid
+    # Smoothing can flatten a lone token's peak, and then the token itself must do.
+    lost = pieces.maxima(pooled(inside, field.shape)) == 0
+    return scores * (inside | _at_pixels(pieces.select(lost), valid))
 
 
 def _around(grid: Array, reach: int) -> Array:

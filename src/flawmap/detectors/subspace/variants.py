@@ -28,7 +28,8 @@ def variant(picture: Picture, mask: Array, host: Picture, lens: Lens, number: in
 
 
 def _around(mask: Array, lens: Lens, random: np.random.Generator) -> tuple[slice, slice]:
-    return lens.window(*divmod(int(random.choice(np.flatnonzero(mask))), mask.shape[1]), mask.shape, _SIDE)
+    y, x = divmod(int(random.choice(np.flatnonzero(mask))), mask.shape[1])
+    return lens.window(y, x, mask.shape, _SIDE)
 
 
 def _laid_on(host: Picture, picture: Picture, mask: Array, random: np.random.Generator) -> tuple[Picture, Array]:
