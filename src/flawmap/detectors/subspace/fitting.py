@@ -12,9 +12,6 @@ from flawmap.detectors.subspace.union import Union, k_means, nearest
 from flawmap.detectors.subspace.view import Experts, Scales, View, flat, in_context
 
 _MOST_FROM_A_DEFECT = 200  # So that one broad defect does not drown the small ones.
-_SAYS = np.array(
-    [0.5, 0.35, 0.7], np.float32
-)  # Of the residual, the probe of drawn defects and the probe of real ones.
 _KINDS, _TOKENS_A_KIND = 16, 100
 # Some kinds of surface always leave a larger residual. This share of their high quantile is forgiven.
 _FORGIVEN, _HIGH = 0.6, 0.8
@@ -57,8 +54,10 @@ ROUGH = Effort(8_000, 80)  # Enough to rank the good images.
 Folded = Sequence[tuple[int, Sight]]
 
 
-def fit_view(good: Folded, drawn: Folded, real: Folded, count: int, effort: Effort) -> list[View]:
-    """So many views, each fitted without the sights that come with its number as their fold."""
+def fit_view(
+    good: Folded, drawn: Folded, real: Folded, count: int, effort: Effort, says: Sequence[float]
+) -> list[View]:
+    """So many views, each fitted without the sights that come with its number as their fold. Each cue has a say."""
     each = -(-effort.tokens // len(good))
     sound = Pool.of(good, SOUND, flat, each)
     plain = Pool.of([*good, *drawn], SOUND, in_context, each)
@@ -73,11 +72,11 @@ def fit_view(good: Folded, drawn: Folded, real: Folded, count: int, effort: Effo
         knows = taught is not None and (taught.folds != fold).any()
         second = Probe.fit(own, taught.without(fold), effort.steps, random) if taught and knows else None
         experts.append(Experts(Union.fit(own, random), probe, second))
-    scales = _scales(good, experts, sound.vectors)
+    scales = _scales(good, experts, sound.vectors, says)
     return [View(own, scales) for own in experts]
 
 
-def _scales(good: Sequence[tuple[int, Sight]], experts: list[Experts], sample: Array) -> Scales:
+def _scales(good: Folded, experts: list[Experts], sample: Array, says: Sequence[float]) -> Scales:
     kinds = k_means(sample, int(np.clip(len(sample) // _TOKENS_A_KIND, 1, _KINDS)), np.random.default_rng(0))
     cues, owners = [], []
     for fold, sight in good:
@@ -87,10 +86,10 @@ def _scales(good: Sequence[tuple[int, Sight]], experts: list[Experts], sample: A
             cues.append(np.vstack([experts[fold].cues(tile) for tile in tiles])[inside])
             owners.append(nearest(flat(sight.tokens), kinds)[inside])
     every, owner = np.vstack(cues), np.concatenate(owners)
-    usual = np.zeros((len(kinds), len(_SAYS)), np.float32)
+    usual = np.zeros((len(kinds), len(says)), np.float32)
     for kind in range(len(kinds)):
         usual[kind, 0] = _FORGIVEN * np.quantile(every[owner == kind, 0] if kind in owner else every[:, 0], _HIGH)
     usual += np.median(every - usual[owner], axis=0)
     peaks = [(own - usual[kind]).max(axis=0) for own, kind in zip(cues, owners, strict=True)]
     units = np.maximum(np.quantile(peaks, _USUAL_PEAK, axis=0) / 2, _LEAST_UNIT)
-    return Scales(kinds, usual, (_SAYS / units).astype(np.float32))
+    return Scales(kinds, usual, np.divide(says, units).astype(np.float32))

@@ -26,6 +26,10 @@ from flawmap.records.learnt import Features
 # Users frame their defects: the larger the image, the more pixels a defect has, though not in proportion.
 _MEGAPIXELS, _SCALES = (0.0092, 0.0655, 1.0), (1.5, 0.74, 0.4)
 _LEAST_CONTRAST, _MOST_GAIN = 0.015, 20.0  # A surface with less contrast than the first is shown with that much.
+# For each view, the say of the residual, the probe of drawn defects and the probe of real ones.
+# The coarse view sees few drawn defects, and most of them are too small for it.
+_SAYS = ((0.5, 0.35, 0.7), (0.5, 0.2, 0.7), (0.5, 0.35, 0.7))
+_RARE = 0.997  # The quantile of good tokens' sums that is made the same on the rim as within it.
 _MARKS_SAY, _USUAL_PEAK, _LEAST_RANGE = 0.55, 0.75, 0.7
 # One core's milliseconds on a mid-range processor: for a megapixel of marks, and to judge one candidate.
 _MARKS_COST, _CROP_COST, _CORES, _MOST_BUDGET = 28.0, {"dinov2-small": 7.0, "builtin": 1.5}, 2, 40.0
@@ -42,6 +46,13 @@ def _network(path: Path) -> Network:
 
 def _sights(surveys: Folded, view: int) -> list[tuple[int, Sight]]:
     return [(fold, one.sights[view]) for fold, one in surveys]
+
+
+def _rim_excess(models: list[Model], good: Folded) -> float:
+    judged = [(models[fold].sums(one), one.sights[0]) for fold, one in good]
+    on_rim = np.concatenate([sums[fine.rim] for sums, fine in judged])
+    within = np.concatenate([sums[fine.inside & ~fine.rim] for sums, fine in judged])
+    return max(0.0, float(np.quantile(on_rim, _RARE) - np.quantile(within, _RARE))) if within.size else 0.0
 
 
 @dataclass(frozen=True)
@@ -99,7 +110,7 @@ class Learner:
         """
         count, effort, sights = (folds, ROUGH, len(ZOOMS)) if rough else (folds + 1, FULL, len(ZOOMS) + 1)
         views = [
-            fit_view(_sights(good, view), _sights(drawn, view), _sights(real, view), count, effort)
+            fit_view(_sights(good, view), _sights(drawn, view), _sights(real, view), count, effort, _SAYS[view])
             for view in range(sights)
         ]
         peaks = np.log([max(one.marks.max() / NO_MARK, 1) for _, one in good])
@@ -107,7 +118,9 @@ class Learner:
         ranked = np.sort(np.concatenate([one.ranked for _, one in good]))[::-1]
         afforded = math.floor(_SPENT * self.budget * sum(one.megapixels for _, one in good))
         weights = Weights(say, float(ranked[afforded]) if afforded < len(ranked) else 0.0)
-        return [Model(own, weights) for own in zip(*views, strict=True)]
+        models = [Model(own, weights) for own in zip(*views, strict=True)]
+        weights = weights if rough else weights._replace(rim=_rim_excess(models, good))
+        return [replace(model, weights=weights) for model in models]
 
     def pack(self, model: Model) -> bytes:
         return pack(model, self.lens, load_weights(self.network) if self.network else {})

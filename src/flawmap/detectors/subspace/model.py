@@ -19,10 +19,14 @@ _NEAR_THE_PEAK = 0.8
 
 
 class Weights(NamedTuple):
-    """`marks` multiplies the logarithm of a candidate's score. A strip judges none under `least_judged`."""
+    """`marks` multiplies the logarithm of a candidate's score. A strip judges none under `least_judged`.
+
+    `rim` is taken from the outermost tokens, where a good product's edges differ most from piece to piece.
+    """
 
     marks: float
     least_judged: float
+    rim: float = 0.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +42,8 @@ class Model:
             as_grid(view.scores(sight.tokens) * (sight.labels != OUTSIDE))
             for view, sight in zip(self.views, (fine, coarse), strict=False)
         )
-        return (first + enlarge(second, first) + self._of_marks(marks)) * as_grid(fine.labels != OUTSIDE)
+        total = first + enlarge(second, first) + self._of_marks(marks) - np.float32(self.weights.rim) * fine.rim
+        return total * fine.inside
 
     def judge(self, crops: Sight, marks: Array) -> Array:
         """The same sum for each crop, from its middle tokens. Its one view counts for two."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from flawmap._arrays import Array
 from flawmap.detectors.subspace.candidates import Candidates, find_marks
-from flawmap.detectors.subspace.lens import CROP, ZOOMS, Lens, as_tiles, grid_shape, pooled
+from flawmap.detectors.subspace.lens import CROP, ZOOMS, Lens, as_grid, as_tiles, grid_shape, pooled
 from flawmap.imaging.picture import Picture
 
 SOUND, DEFECTIVE, UNSURE, OUTSIDE = range(4)
@@ -23,6 +23,16 @@ class Sight:
 
     tokens: Array
     labels: Array
+
+    @property
+    def inside(self) -> Array:
+        """On the grid of tokens: those that show the product."""
+        return as_grid(self.labels != OUTSIDE)
+
+    @property
+    def rim(self) -> Array:
+        """The outermost of those."""
+        return self.inside > cv2.erode(self.inside.astype(np.uint8), np.ones((3, 3), np.uint8), borderValue=(0,))
 
 
 @dataclass(frozen=True, eq=False)
