@@ -17,6 +17,8 @@ from flawmap.records.settings import Box
 
 FOLDS = 4
 _CORE = 0.72  # The share of the images that is taken for good before the rest are judged.
+# A fold's model knows a quarter less of the product, and scores real good images this much higher than the last one.
+_FEWER_SEEN = 1.06
 
 Placed = list[tuple[int, "detectors.Survey"]]
 
@@ -76,6 +78,10 @@ class Folds:
     def judged(self, images: list[Seen]) -> list[Judged]:
         """Images of the fit, each by the model that has not seen it."""
         return [Judged.by(self.without(place), seen) for place, seen in enumerate(images)]
+
+    def judged_good(self) -> list[Judged]:
+        """With the peaks that good images can be expected to have under the model from all."""
+        return [one._replace(peaks=one.peaks / (_FEWER_SEEN, 1)) for one in self.judged(self.good)]
 
     def judged_by_all(self, seen: Seen) -> Judged:
         """An image that had no part in the fit."""

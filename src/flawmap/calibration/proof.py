@@ -19,6 +19,7 @@ KINDS = ("scratch", "pit", "stain")
 CONTRASTS = (0.03, 0.05, 0.08, 0.12, 0.2, 0.32, 0.5)  # Shares of the surface's brightness.
 TRIALS = 8  # Of each kind at each contrast.
 RELIABLY = 0.75
+_LIT = 0.6  # Of the usual brightness. In a deeper shadow, no share of the light that is there makes a plain defect.
 _APART = 6  # Tokens between the middles of test defects.
 _TOKENS_A_DEFECT, _MOST_AN_IMAGE = 55, 6
 _THRESHOLDS = (0.6, 0.7, 0.8, 0.9, 1.0, 1.1, 1.25, 1.5, 2.0)
@@ -26,7 +27,7 @@ _THRESHOLDS = (0.6, 0.7, 0.8, 0.9, 1.0, 1.1, 1.25, 1.5, 2.0)
 
 def sizes(pitch: float) -> dict[str, tuple[float, float]]:
     """Each kind's length and width in pixels, for tokens of this side."""
-    pit, stain = max(7, round(0.55 * pitch)), round(2.6 * pitch)
+    pit, stain = max(8, round(0.75 * pitch)), round(2.6 * pitch)
     return {"scratch": (round(5 * pitch), max(2, round(pitch / 6))), "pit": (pit, pit), "stain": (stain, stain)}
 
 
@@ -58,7 +59,8 @@ def survey_sheet(sheet: Sheet, bench: Bench) -> tuple["detectors.Survey", list[i
     pitch, contrast = bench.learner.lens.pitch, CONTRASTS[sheet.grade] / bench.learner.gain
     grey, numbers = picture.grey.copy(), np.zeros(picture.grey.shape, np.uint8)
     light, drawn = np.abs(wide_blur(grey, pitch)), []
-    for kind, (y, x) in zip(sheet.kinds, _places(picture.valid, pitch, random), strict=False):
+    lit = picture.valid & (light >= _LIT * np.median(light[picture.valid]))
+    for kind, (y, x) in zip(sheet.kinds, _places(lit, pitch, random), strict=False):
         reach = round(_APART * pitch / 2)
         window = np.s_[max(0, y - reach) : y + reach, max(0, x - reach) : x + reach]
         centre = x - window[1].start, y - window[0].start

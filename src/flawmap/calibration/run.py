@@ -119,7 +119,7 @@ class _Run:
         bench, learner = self._bench, self._bench.learner
         surveyed = (Seen(item, *answer) for item, answer in self._usable(bench.survey, _spread(items), 0.02, 0.45))
         folds, more_defective = self._fit(_first(surveyed, _GOOD_TOKENS), defective, items)
-        good = folds.judged(folds.good) + [folds.judged_by_all(seen) for seen in surveyed]
+        good = folds.judged_good() + [folds.judged_by_all(seen) for seen in surveyed]
         real = folds.judged(folds.real) + [folds.judged_by_all(seen) for seen in more_defective]
         flawed = screening.looks_defective(*np.array([one.peaks[0] for one in good]).T)
         flawed[: len(folds.good)] = ~folds.sound

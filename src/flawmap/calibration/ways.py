@@ -10,6 +10,7 @@ from flawmap.records.learnt import Bars
 # marks alone only back the model up, for pits too small for it, and should add no false alarms.
 WAYS = {"whole": (1.0, 1.6), "budgeted": (1.0, 1.0)}
 _NAMES = {"whole": "images", "budgeted": "strips"}
+_REMEDIES = {"whole": "", "budgeted": ". --thorough or a lower --line-speed lets the model judge more"}
 _LEAST = np.array([2.0, 1.0])  # The marks detector's own threshold is already clear of noise.
 # On an even product, nearly all images have no mark to speak of and their peaks are only noise. A whole coil reaches
 # far higher ones than a few images do, and any defect is higher still.
@@ -31,6 +32,6 @@ def set_way(way: str, evidence: Evidence, rank: int, rate: float) -> tuple[Bars,
         note = (
             f"on {_NAMES[way]}, a false-alarm rate of {rate:.1%} would let a plain {' or '.join(blind)} pass, because "
             f"{flagged} of {len(evidence.good)} good images have marks that score as high. The recipe keeps its "
-            f"sensitivity, which costs {cost:.0%} false alarms"
+            f"sensitivity, which costs {cost:.0%} false alarms{_REMEDIES[way]}"
         )
     return Bars(learnt=short(bars[0]), marks=short(bars[1])), cost if note else rate, note

@@ -14,6 +14,8 @@ _LEAST = 0.5  # Nothing that scores less is outlined.
 # A defect raises the tokens around it too. Those under this share of a peak so many tokens away are its glow.
 _GLOW, _GLOW_REACH = 0.6, 12
 _CORE = 0.75  # Of a peak: where the outline of a defect with no candidate runs.
+# A candidate takes a token's score if it has this share of it on average. A groove that touches a pit is no defect.
+_BORNE_OUT = 0.55
 _EXPLAINED = 0.6  # Of a core, that candidates must lie in or next to.
 
 
@@ -28,6 +30,7 @@ def outline(field: Array, marks: Array, marks_bar: float, valid: Array) -> Array
     # A plain mark accounts for the tokens next to it. A faint one beside it is noise that shares its glow.
     for_plain, for_faint = (_at_pixels(grid, marks) for grid in (_around(heat, 1), heat * ~_around(plain, 2)))
     lent = np.where(own > THRESHOLD, regions.maxima(for_plain), regions.maxima(for_faint))
+    lent *= regions.means(for_plain) >= _BORNE_OUT * lent
     regions.paint(np.maximum(lent, own / marks_bar).astype(np.float32), scores)
 
     areas = Regions(hot)
