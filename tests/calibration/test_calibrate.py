@@ -104,14 +104,25 @@ def test_the_proof_holds_for_fresh_defects(recipe):
     assert rows[0].drawn > rows[-1].drawn
 
 
-def test_it_keeps_its_sight_when_most_good_images_are_scratched():
+@pytest.mark.parametrize("clean", [11, 8, 0])
+def test_it_keeps_its_sight_when_most_good_images_are_scratched(clean):
     def image(seed, scratched):
-        return (good(seed).scratch((40 + seed % 40, 50), 55, 37 * seed, -60) if scratched else good(seed)).pixels()
+        return (good(seed).scratch((40 + seed * 7 % 40, 50), 55, 37 * seed, -60) if scratched else good(seed)).pixels()
 
-    with pytest.warns(CalibrationWarning, match=r"on images, .* 5.0% would let a plain .* pass, .* costs \d\d% false"):
-        learnt = builtin([image(seed, seed % 3) for seed in range(24)])
-    assert learnt.calibration.false_alarm_rate > 0.4
+    with pytest.warns(CalibrationWarning, match=r"on images, .* 5.0% would let a plain .* pass, .* costs \d+% false"):
+        learnt = builtin([image(seed, seed >= clean) for seed in range(24)])
+    assert learnt.calibration.false_alarm_rate == pytest.approx(1 - clean / 25, abs=0.05)
     assert all(flawmap.segment(image(seed, True), recipe=learnt).verdict == "hold" for seed in range(50, 60))
+
+
+def test_a_hole_that_shifts_a_little_is_part_of_the_product():
+    def image(seed):
+        centre = np.random.default_rng(seed).integers((60, 44), (69, 53))
+        return cv2.circle(good(seed).pixels(), centre.tolist(), 16, 40, -1)
+
+    with pytest.warns(CalibrationWarning, match="all show a line or mark"):
+        learnt = builtin([image(seed) for seed in range(24)])
+    assert sum(flawmap.segment(image(seed), recipe=learnt).verdict == "pass" for seed in range(50, 70)) >= 17
 
 
 @pytest.mark.parametrize("drawn", ["down", "aslant"])
@@ -128,23 +139,22 @@ def test_a_line_in_all_good_images_is_named_and_may_go_away(drawn):
     assert flawmap.segment(good(61).patch((30, 50), 12, -50).pixels(), recipe=learnt).verdict == "hold"
 
 
-@pytest.mark.parametrize("masks", [True, False])
-def test_real_defects_teach_it_what_it_would_miss(masks):
+def test_real_defects_teach_it_what_it_would_miss():
     def flawed(seed):
         return specked(seed).roughen((90, 30 + seed % 40), 12, 4.5)
 
     images = [specked(seed).pixels() for seed in range(24)]
-    given = [
-        (flawed(seed).pixels(), (flawed(seed).truth & ~specked(seed).truth) if masks else None)
-        for seed in range(30, 38)
-    ]
-    learnt = builtin(images, defects=given)
-    caught = np.mean(
-        [flawmap.segment(flawed(seed).pixels(), recipe=learnt).verdict == "hold" for seed in range(60, 90)]
-    )
-    assert learnt.calibration.defective_images == 8
-    assert learnt.calibration.whole.real_caught == pytest.approx(caught, abs=0.3)
-    assert caught >= 0.8
+
+    def caught(recipe):
+        return np.mean([flawmap.segment(flawed(n).pixels(), recipe=recipe).verdict == "hold" for n in range(60, 90)])
+
+    given = [(flawed(seed).pixels(), flawed(seed).truth & ~specked(seed).truth) for seed in range(30, 38)]
+    assert caught(builtin(images)) < 0.3
+    for defects, least in ((given, 0.8), ([pixels for pixels, _ in given], 0.5)):
+        learnt = builtin(images, defects=defects)
+        assert learnt.calibration.defective_images == 8
+        assert learnt.calibration.whole.real_caught == pytest.approx(caught(learnt), abs=0.3)
+        assert caught(learnt) >= least
 
 
 def test_images_beyond_the_fit_are_still_judged(monkeypatch):

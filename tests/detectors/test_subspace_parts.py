@@ -77,3 +77,11 @@ def test_the_highest_token_is_always_outlined_with_its_score(seed, marks, peak):
     scores = outline(field, own, 4.0, np.ones(own.shape, bool))
     assert scores.max() == field.max()
     assert (scores >= own / 4).all()
+
+
+def test_a_groove_that_touches_a_raised_token_is_not_outlined():
+    field, marks = np.full((12, 12), 0.3, np.float32), np.zeros((120, 120), np.float32)
+    field[6, 6], marks[60:66] = 2, 4
+    outlined = outline(field, marks, 8, np.ones(marks.shape, bool)) > 1
+    assert outlined[65, 65]
+    assert outlined.sum() == outlined[50:80, 50:80].sum()

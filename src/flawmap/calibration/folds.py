@@ -58,6 +58,10 @@ class Folds:
         self.sound = np.ones(len(self.good), bool)
 
     @property
+    def kept(self) -> list[Seen]:
+        return [seen for seen, sound in zip(self.good, self.sound, strict=True) if sound]
+
+    @property
     def tokens_an_image(self) -> float:
         return float(np.median([seen.survey.size for seen in self.good]))
 

@@ -9,8 +9,9 @@ import numpy as np
 from flawmap import detectors
 from flawmap._arrays import Array
 from flawmap._threads import one_blas_thread
-from flawmap.calibration.sources import Bench, Item
+from flawmap.calibration.sources import Bench, Item, Seen
 from flawmap.calibration.thresholds import scores, short
+from flawmap.detectors.detection import THRESHOLD
 from flawmap.imaging.filters import wide_blur
 from flawmap.records.calibration import Proof, TradeOff, Trial
 from flawmap.synthetic import Surface
@@ -20,6 +21,8 @@ CONTRASTS = (0.03, 0.05, 0.08, 0.12, 0.2, 0.32, 0.5)  # Shares of the surface's 
 TRIALS = 8  # Of each kind at each contrast.
 RELIABLY = 0.75
 _LIT = 0.6  # Of the usual brightness. In a deeper shadow, no share of the light that is there makes a plain defect.
+# A test defect that crosses a mark would be caught for the crossing. If most images have marks, this share must do.
+_CLEANEST = 1 / 3
 _APART = 6  # Tokens between the middles of test defects.
 _TOKENS_A_DEFECT, _MOST_AN_IMAGE = 55, 6
 _THRESHOLDS = (0.6, 0.7, 0.8, 0.9, 1.0, 1.1, 1.25, 1.5, 2.0)
@@ -41,8 +44,11 @@ class Sheet:
     seed: int
 
 
-def plan_sheets(items: Sequence[Item], tokens: float) -> list[Sheet]:
+def plan_sheets(images: Sequence[Seen], tokens: float) -> list[Sheet]:
     """Enough sheets for every trial, on images of about so many tokens. Only the contrast differs between grades."""
+    marks = [seen.survey.strongest_mark for seen in images]
+    most = max(THRESHOLD, np.quantile(marks, _CLEANEST))
+    items = [seen.item for seen, mark in zip(images, marks, strict=True) if mark <= most]
     each, kinds = int(np.clip(tokens // _TOKENS_A_DEFECT, 1, _MOST_AN_IMAGE)), tuple(range(len(KINDS))) * TRIALS
     starts = range(0, len(kinds), each)
     return [
@@ -96,11 +102,15 @@ def _cover(
 
 @dataclass(frozen=True)
 class Evidence:
-    """One way's cues, from models that had not seen the image. `trials` has them by kind, and then by contrast."""
+    """One way's cues, from models that had not seen the image. `trials` has them by kind, and then by contrast.
+
+    `stray` has them for those good images whose marks are defects all the same.
+    """
 
     good: Array
     trials: list[list[Array]]
     real: Array
+    stray: Array
 
     def proof(self, bars: Array, rate: float, pitch: float, contrasts: Sequence[float]) -> Proof:
         def over(cues: Array, threshold: float = 1.0) -> float:

@@ -5,7 +5,7 @@ import os
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from itertools import cycle, islice
+from itertools import compress, cycle, islice
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
@@ -19,6 +19,7 @@ from flawmap.batch.executors import Workers
 from flawmap.calibration import fixed, proof, screening
 from flawmap.calibration.folds import Folds, Placed
 from flawmap.calibration.sources import Bench, Defects, Images, Item, Seen, defective_items, good_items
+from flawmap.calibration.strays import with_stray_marks
 from flawmap.calibration.thresholds import short, supported
 from flawmap.calibration.ways import WAYS, set_way
 from flawmap.errors import SettingError
@@ -124,6 +125,7 @@ class _Run:
         flawed = screening.looks_defective(*np.array([one.peaks[0] for one in good]).T)
         flawed[: len(folds.good)] = ~folds.sound
         sound = [one for one, bad in zip(good, flawed, strict=True) if not bad]
+        stray = list(compress(sound, with_stray_marks([seen.survey.marks for seen in folds.kept])))
 
         rank, rate = supported(len(sound), asked)
         if rate > asked:
@@ -134,9 +136,9 @@ class _Run:
         contrasts, trials = [short(share / learner.gain) for share in proof.CONTRASTS], self._trials(folds)
         bars, proofs = {}, {}
         for number, way in enumerate(WAYS):
-            own = [np.array([one.peaks[number] for one in some]).reshape(-1, 2) for some in (sound, real)]
-            evidence = proof.Evidence(own[0], [[cues[:, number] for cues in kind] for kind in trials], own[1])
-            bars[way], cost, note = set_way(way, evidence, rank, rate)
+            own = [np.array([one.peaks[number] for one in some]).reshape(-1, 2) for some in (sound, real, stray)]
+            evidence = proof.Evidence(own[0], [[cues[:, number] for cues in kind] for kind in trials], *own[1:])
+            bars[way], cost, note = set_way(WAYS[way], evidence, rank, rate)
             proofs[way] = evidence.proof(
                 np.array([bars[way].learnt, bars[way].marks]), cost, learner.lens.pitch, contrasts
             )
@@ -194,7 +196,7 @@ class _Run:
         return folds, real
 
     def _variants(self, folds: Folds) -> Placed:
-        hosts = cycle(seen.item for seen, sound in zip(folds.good, folds.sound, strict=True) if sound)
+        hosts = cycle(seen.item for seen in folds.kept)
         places = [place for place, seen in enumerate(folds.real) if seen.survey.places]
         jobs = [(folds.real[place].item, next(hosts), number) for number in range(_VARIANTS) for place in places]
         surveys = zip(places * _VARIANTS, self._map(self._bench.vary, jobs, 0.6, 0.7), strict=True)
@@ -218,7 +220,7 @@ class _Run:
     def _trials(self, folds: Folds) -> list[list[Array]]:
         """The cues at test defects: by kind, then by contrast, each as defects x ways x cues."""
         places = {seen.item.number: place for place, seen in enumerate(folds.good) if folds.sound[place]}
-        sheets = proof.plan_sheets([folds.good[place].item for place in places.values()], folds.tokens_an_image)
+        sheets = proof.plan_sheets(folds.kept, folds.tokens_an_image)
         found: list[list[list[Array]]] = [[[] for _ in proof.CONTRASTS] for _ in proof.KINDS]
         answers = self._map(partial(proof.survey_sheet, bench=self._bench), sheets, 0.8, 0.99)
         for sheet, (survey, kinds) in zip(sheets, answers, strict=True):

@@ -8,6 +8,7 @@ import numpy as np
 from flawmap._arrays import Array
 
 _CLEAR = 1.01  # A bar lies this far over the peak that sets it, so that rounding cannot bring it under.
+_ROOM = 1.05  # And this far under a plain defect, so that the next one like it is caught too.
 
 
 def scores(cues: Array, bars: Array) -> Array:
@@ -44,7 +45,7 @@ def keep_sight(bars: Array, good: Array, plain: Array, share: float) -> Array:
     wanted = int(np.ceil(share * len(plain))) - (len(plain) - len(missed))
     if wanted <= 0:
         return bars
-    needed = np.sort(missed, axis=0)[-wanted] / _CLEAR
+    needed = np.sort(missed, axis=0)[-wanted] / _ROOM
     options = [np.where(np.arange(len(bars)) == cue, needed, bars) for cue in np.flatnonzero(needed > 0)]
     return min(options, key=lambda lowered: (np.sum(scores(good, lowered) > 1), (bars / lowered).max()), default=bars)
 
