@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from flawmap import detectors
 from flawmap._arrays import Array, Window
+from flawmap.detectors.detection import Detection
 from flawmap.errors import ImageError, SettingError
 from flawmap.imaging.columns import without_pattern
 from flawmap.imaging.picture import Picture, as_pixels, finite_pixels, make_picture
@@ -76,11 +77,12 @@ def frame(pixels: Array, recipe: Recipe, roi: Array | None = None, *, endless: b
     return Frame(picture, window, share, edges, pixels.shape[1])
 
 
-def why_not_to_trust(part: Frame, recipe: Recipe, *, clean: bool) -> str | None:
+def why_not_to_trust(part: Frame, recipe: Recipe, found: Detection, *, clean: bool) -> str | None:
     """Why a frame that could be analysed must still count as not inspected."""
     if clean and (share := saturated_share(part.picture)) > PARTLY_SATURATED:
         return f"saturated: {share:.0%} of the pixels are at full scale"
-    return why_unlike(traits(part.picture, part.product_share), recipe.limits) if recipe.limits else None
+    unlike = why_unlike(traits(part.picture, part.product_share), recipe.limits) if recipe.limits else None
+    return unlike or (found.doubt if clean else None)
 
 
 def region_of_interest(recipe: Recipe, shape: tuple[int, ...]) -> Array | None:

@@ -61,7 +61,7 @@ def _inspect(pixels: Array, part: Frame, recipe: Recipe) -> Result:
     mask, score_map, inspected = (
         _placed(plane, part.window, pixels.shape[:2]) for plane in (mask, found.score_map, part.picture.valid)
     )
-    doubt = why_not_to_trust(part, recipe, clean=not defects)
+    doubt = why_not_to_trust(part, recipe, found, clean=not defects)
     verdict: Verdict
     verdict, reason = ("not_inspected", doubt) if doubt else grade(defects, recipe)
     return Result(

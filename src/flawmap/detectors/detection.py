@@ -18,6 +18,7 @@ class Detection:
         top: The highest score that anything reached.
         background: The sound surface's brightness on the grid of cells, if the method models it.
         stages: The pictures and curves that explain the score.
+        doubt: Why finding nothing in this picture would prove nothing.
     """
 
     scores: Array
@@ -26,6 +27,7 @@ class Detection:
     top: float
     background: Array | None = None
     stages: dict[str, Array] = field(default_factory=dict)
+    doubt: str | None = None
 
 
 def threshold(recipe: Recipe) -> float:

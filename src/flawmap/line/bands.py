@@ -71,7 +71,7 @@ def inspect_band(pixels: Array, first: int, start: int, stop: int, recipe: Recip
     edges = np.zeros((len(pixels), 2), int)
     edges[part.window[0]] = part.edges
     pieces = _pieces(pixels, first, core, part, found) if found.top > found.threshold else []
-    if doubt := why_not_to_trust(part, recipe, clean=True):
+    if doubt := why_not_to_trust(part, recipe, found, clean=True):
         return Band(start, stop, pieces, [(start, stop, doubt)], edges[core], found.top)
     seen = np.zeros(len(pixels), bool)
     seen[part.window[0]] = part.picture.valid.any(axis=1)

@@ -32,7 +32,7 @@ class DlmdSettings(Settings):
 
 
 class Normal(Settings):
-    """What a recipe of format 1 knows of its product. Only `limits` and `mark_allowance` have any effect."""
+    """What a recipe of format 1 knows of its product."""
 
     limits: Limits
     mark_allowance: tuple[tuple[Positive, ...], ...]

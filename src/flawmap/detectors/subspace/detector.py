@@ -19,6 +19,7 @@ from flawmap.imaging.picture import Picture
 from flawmap.records.learnt import Learnt
 from flawmap.records.recipe import Recipe
 
+_FOREIGN = "unlike the recipe's images: most of the surface is new to the model; is it another product?"
 _KEPT = 4  # Models that stay open, for a program that switches between products.
 _open: dict[str, tuple[Model, Lens]] = {}
 _opening = threading.Lock()
@@ -38,7 +39,8 @@ def detect(picture: Picture, recipe: Recipe, *, endless: bool = False) -> Detect
     score_map = found.score_map if endless else np.maximum(enlarge(np.maximum(field, 0), scores), scores)
     top = max(float(field.max()), float(scores.max()))
     stages = {"background": found.stages["background"], "tokens": field}
-    return Detection(scores, score_map, threshold(recipe), top, found.background, stages)
+    foreign = fine.inside.any() and np.median(field[fine.inside]) * bars.learnt > model.weights.level
+    return Detection(scores, score_map, threshold(recipe), top, found.background, stages, _FOREIGN if foreign else None)
 
 
 def _within_budget(picture: Picture, marks: Array, model: Model, lens: Lens, learnt: Learnt) -> Array:

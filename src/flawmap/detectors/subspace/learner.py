@@ -30,6 +30,8 @@ _LEAST_CONTRAST, _MOST_GAIN = 0.015, 20.0  # A surface with less contrast than t
 # The coarse view sees few drawn defects, and most of them are too small for it.
 _SAYS = ((0.5, 0.35, 0.7), (0.5, 0.2, 0.7), (0.5, 0.35, 0.7))
 _RARE = 0.997  # The quantile of good tokens' sums that is made the same on the rim as within it.
+# Another product's median sum is over both: this many times the good images' highest, and a third of a usual bar.
+_LEVEL_MARGIN, _LEAST_LEVEL = 1.3, 1.2
 _MARKS_SAY, _USUAL_PEAK, _LEAST_RANGE = 0.55, 0.75, 0.7
 # One core's milliseconds on a mid-range processor: for a megapixel of marks, and to judge one candidate.
 _MARKS_COST, _CROP_COST, _CORES, _MOST_BUDGET = 28.0, {"dinov2-small": 7.0, "builtin": 1.5}, 2, 40.0
@@ -48,11 +50,13 @@ def _sights(surveys: Folded, view: int) -> list[tuple[int, Sight]]:
     return [(fold, one.sights[view]) for fold, one in surveys]
 
 
-def _rim_excess(models: list[Model], good: Folded) -> float:
-    judged = [(models[fold].sums(one), one.sights[0]) for fold, one in good]
+def _with_allowances(weights: Weights, models: list[Model], good: Folded) -> Weights:
+    judged = [(models[fold].sums(one), one.sights[0]) for fold, one in good if one.sights[0].inside.any()]
     on_rim = np.concatenate([sums[fine.rim] for sums, fine in judged])
     within = np.concatenate([sums[fine.inside & ~fine.rim] for sums, fine in judged])
-    return max(0.0, float(np.quantile(on_rim, _RARE) - np.quantile(within, _RARE))) if within.size else 0.0
+    rim = max(0.0, float(np.quantile(on_rim, _RARE) - np.quantile(within, _RARE))) if within.size else 0.0
+    level = max(float(np.median(sums[fine.inside])) for sums, fine in judged)
+    return weights._replace(rim=rim, level=max(_LEVEL_MARGIN * level, _LEAST_LEVEL))
 
 
 @dataclass(frozen=True)
@@ -119,7 +123,7 @@ class Learner:
         afforded = math.floor(_SPENT * self.budget * sum(one.megapixels for _, one in good))
         weights = Weights(say, float(ranked[afforded]) if afforded < len(ranked) else 0.0)
         models = [Model(own, weights) for own in zip(*views, strict=True)]
-        weights = weights if rough else weights._replace(rim=_rim_excess(models, good))
+        weights = weights if rough else _with_allowances(weights, models, good)
         return [replace(model, weights=weights) for model in models]
 
     def pack(self, model: Model) -> bytes:

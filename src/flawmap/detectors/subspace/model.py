@@ -22,11 +22,13 @@ class Weights(NamedTuple):
     """`marks` multiplies the logarithm of a candidate's score. A strip judges none under `least_judged`.
 
     `rim` is taken from the outermost tokens, where a good product's edges differ most from piece to piece.
+    `level` is the most that the median sum may be in a picture of this product.
     """
 
     marks: float
     least_judged: float
     rim: float = 0.0
+    level: float = math.inf
 
 
 @dataclass(frozen=True, eq=False)
