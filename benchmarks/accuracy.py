@@ -17,7 +17,18 @@ from flawmap.evaluation.datasets import find_samples
 from flawmap.imaging.filters import distance_from_median, enlarge
 from flawmap.io.images import read_image
 
-SETS = ("steel", "steel-crops", "kolektor", "magnetic-tile", "severstal", "fabric", "ball-screw", "leather", "wood", "tile")
+SETS = (
+    "steel",
+    "steel-crops",
+    "kolektor",
+    "magnetic-tile",
+    "severstal",
+    "fabric",
+    "ball-screw",
+    "leather",
+    "wood",
+    "tile",
+)
 METRICS = ("auc", "f1", "mae", "images_found", "false_alarm_rate", "image_auc")
 
 

@@ -32,6 +32,8 @@ _SAYS = ((0.5, 0.35, 0.7), (0.5, 0.2, 0.7), (0.5, 0.35, 0.7))
 _RARE = 0.997  # The quantile of good tokens' sums that is made the same on the rim as within it.
 # Another product's median sum is over both: this many times the good images' highest, and a third of a usual bar.
 _LEVEL_MARGIN, _LEAST_LEVEL = 1.3, 1.2
+# The untaught sum's high peak on good images is lifted to this share of the whole sum's, so it adds few false alarms.
+_HIGH_PEAK, _LIFTED_TO = 0.9, 0.85
 _MARKS_SAY, _USUAL_PEAK, _LEAST_RANGE = 0.55, 0.75, 0.7
 # One core's milliseconds on a mid-range processor: for a megapixel of marks, and to judge one candidate.
 _MARKS_COST, _CROP_COST, _CORES, _MOST_BUDGET = 28.0, {"dinov2-small": 7.0, "builtin": 1.5}, 2, 40.0
@@ -51,12 +53,14 @@ def _sights(surveys: Folded, view: int) -> list[tuple[int, Sight]]:
 
 
 def _with_allowances(weights: Weights, models: list[Model], good: Folded) -> Weights:
-    judged = [(models[fold].sums(one), one.sights[0]) for fold, one in good if one.sights[0].inside.any()]
-    on_rim = np.concatenate([sums[fine.rim] for sums, fine in judged])
-    within = np.concatenate([sums[fine.inside & ~fine.rim] for sums, fine in judged])
+    judged = [(one.sights[0], *models[fold].fields(one.sights[0], one.sights[1], one.marks)) for fold, one in good]
+    on_rim = np.concatenate([sums[fine.rim] for fine, _, sums in judged])
+    within = np.concatenate([sums[fine.inside & ~fine.rim] for fine, _, sums in judged])
     rim = max(0.0, float(np.quantile(on_rim, _RARE) - np.quantile(within, _RARE))) if within.size else 0.0
-    level = max(float(np.median(sums[fine.inside])) for sums, fine in judged)
-    return weights._replace(rim=rim, level=max(_LEVEL_MARGIN * level, _LEAST_LEVEL))
+    untaught, whole = np.quantile([(first.max(), sums.max()) for _, first, sums in judged], _HIGH_PEAK, axis=0)
+    lift = max(1.0, _LIFTED_TO * float(whole / max(untaught, 1e-6)))
+    levels = [np.median(np.maximum(lift * first, sums)[fine.inside]) for fine, first, sums in judged if fine.rim.any()]
+    return weights._replace(rim=rim, level=max(_LEVEL_MARGIN * float(max(levels)), _LEAST_LEVEL * lift), lift=lift)
 
 
 @dataclass(frozen=True)

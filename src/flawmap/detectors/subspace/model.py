@@ -23,12 +23,15 @@ class Weights(NamedTuple):
 
     `rim` is taken from the outermost tokens, where a good product's edges differ most from piece to piece.
     `level` is the most that the median sum may be in a picture of this product.
+    Probes of real defects raise the good images' sums too, and so the bar. The sum without them counts `lift` times,
+    so that other kinds of defect still reach it.
     """
 
     marks: float
     least_judged: float
     rim: float = 0.0
     level: float = math.inf
+    lift: float = 1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,17 +43,24 @@ class Model:
 
     def field(self, fine: Sight, coarse: Sight, marks: Array) -> Array:
         """The sum of all cues, on the grid of fine tokens."""
+        untaught, whole = self.fields(fine, coarse, marks)
+        return np.maximum(whole, np.float32(self.weights.lift) * untaught)
+
+    def fields(self, fine: Sight, coarse: Sight, marks: Array) -> tuple[Array, Array]:
+        """That sum without the probes of real defects, and with them."""
         first, second = (
-            as_grid(view.scores(sight.tokens) * (sight.labels != OUTSIDE))
+            map(as_grid, view.scores(sight.tokens) * (sight.labels != OUTSIDE))
             for view, sight in zip(self.views, (fine, coarse), strict=False)
         )
-        total = first + enlarge(second, first) + self._of_marks(marks) - np.float32(self.weights.rim) * fine.rim
-        return total * fine.inside
+        rest = self._of_marks(marks) - np.float32(self.weights.rim) * fine.rim
+        untaught, whole = (own + enlarge(wide, own) + rest for own, wide in zip(first, second, strict=True))
+        return untaught * fine.inside, whole * fine.inside
 
     def judge(self, crops: Sight, marks: Array) -> Array:
         """The same sum for each crop, from its middle tokens. Its one view counts for two."""
         scores = self.views[2].scores(crops.tokens) * (crops.labels != OUTSIDE)
-        return 2 * scores[:, 0, 1:-1, 1:-1].max(axis=(1, 2)) + self._of_marks(marks)
+        untaught, whole = 2 * scores[:, :, 0, 1:-1, 1:-1].max(axis=(2, 3)) + self._of_marks(marks)
+        return np.maximum(whole, np.float32(self.weights.lift) * untaught)
 
     def sums(self, survey: Survey) -> Array:
         return self.field(survey.sights[0], survey.sights[1], survey.marks)

@@ -45,13 +45,17 @@ class View(NamedTuple):
     scales: Scales
 
     def scores(self, tokens: Array) -> Array:
-        """One number for each token of some tiles. It is near 0 on a sound surface."""
+        """Two numbers for each token of some tiles: without the probe of real defects, and with it.
+
+        They are near 0 on a sound surface.
+        """
         kinds, usual, weights = self.scales
+        both = np.array([weights * (1, 1, 0), weights], np.float32)
         each = [
-            (self.experts.cues(tile) - usual[nearest(flat(tile), kinds)]) @ weights
+            both @ (self.experts.cues(tile) - usual[nearest(flat(tile), kinds)]).T
             for tile in tokens.reshape(-1, *tokens.shape[2:])
         ]
-        return np.array(each, np.float32).reshape(tokens.shape[:4])
+        return np.stack(each, axis=1).astype(np.float32).reshape(2, *tokens.shape[:4])
 
 
 def flat(tokens: Array) -> Array:
