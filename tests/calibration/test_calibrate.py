@@ -155,6 +155,7 @@ def test_real_defects_teach_it_what_it_would_miss():
         assert learnt.calibration.defective_images == 8
         assert learnt.calibration.whole.real_caught == pytest.approx(caught(learnt), abs=0.3)
         assert caught(learnt) >= least
+        assert flawmap.segment(specked(7).scratch((95, 50), 60, 80, 30).pixels(), recipe=learnt).verdict == "hold"
 
 
 def test_images_beyond_the_fit_are_still_judged(monkeypatch):

@@ -35,3 +35,11 @@ def test_a_material_that_was_not_tuned_on(data, network, material):
 
     steel = [read_image(sample.image) for sample in find_samples(data / "steel")[::45]]
     assert "pass" not in {flawmap.segment(pixels, recipe=recipe).verdict for pixels in steel}
+
+
+def test_a_varied_product_s_recipe_passes_no_defective_steel(data, network):
+    clean = [one.image for one in find_samples(data / "fabric") if not read_mask(one.mask).any()]
+    recipe = flawmap.calibrate(clean[::3])
+    results = [flawmap.segment(sample.image, recipe=recipe) for sample in find_samples(data / "steel")[::5]]
+    assert "pass" not in {result.verdict for result in results}
+    assert any("new to the model" in result.status for result in results)

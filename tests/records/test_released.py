@@ -34,7 +34,8 @@ def test_results_of_format_1_are_graded_again(cli, tmp_path, run):
 
 def test_high_allowances_forgive_specks_but_no_plain_defect():
     recipe = Recipe.load(FIRST / "product.toml")
-    blind = recipe.replace(normal=recipe.normal.model_copy(update={"mark_allowance": ((9.0,) * 5,) * 5}))
+    by_texture = recipe.replace(normal=recipe.normal.model_copy(update={"mark_allowance": ((9.0,) * 5,) * 5}))
+    blind = recipe.replace(normal=by_texture.normal.model_copy(update={"novelty_allowance": ((99.0,) * 5,) * 5}))
     draws = [
         (lambda s: s.pit((80, 60), 4, -50), "pass"),
         (lambda s: s.pit((80, 60), 6, -60), "hold"),
@@ -42,4 +43,6 @@ def test_high_allowances_forgive_specks_but_no_plain_defect():
         (lambda s: s.patch((80, 60), 20, -40), "hold"),
     ]
     for draw, verdict in draws:
-        assert flawmap.segment(draw(Surface(128, 160, seed=41)).pixels(), recipe=blind).verdict == verdict
+        pixels = draw(Surface(128, 160, seed=41)).pixels()
+        assert flawmap.segment(pixels, recipe=blind).verdict == verdict
+        assert flawmap.segment(pixels, recipe=by_texture).verdict == "hold"

@@ -28,7 +28,7 @@ _MEGAPIXELS, _SCALES = (0.0092, 0.0655, 1.0), (1.5, 0.74, 0.4)
 _LEAST_CONTRAST, _MOST_GAIN = 0.015, 20.0  # A surface with less contrast than the first is shown with that much.
 # For each view, the say of the residual, the probe of drawn defects and the probe of real ones.
 # The coarse view sees few drawn defects, and most of them are too small for it.
-_SAYS = ((0.5, 0.35, 0.7), (0.5, 0.2, 0.7), (0.5, 0.35, 0.7))
+_SAYS = ((0.5, 0.35, 1.4), (0.5, 0.2, 1.4), (0.5, 0.35, 1.4))
 _RARE = 0.997  # The quantile of good tokens' sums that is made the same on the rim as within it.
 # Another product's median sum is over both: this many times the good images' highest, and a third of a usual bar.
 _LEVEL_MARGIN, _LEAST_LEVEL = 1.3, 1.2
