@@ -49,7 +49,7 @@ def copy_set(samples, folder, change=lambda pixels: pixels):
 def labelled_sets(scratch):
     rows = [(name, *figures(DATA / name)) for name in SETS]
     rows.append(("steel, as negatives", *figures(copy_set(find_samples(DATA / "steel"), scratch / "neg", np.invert))))
-    table("The default method", ("set", "AUC", "F1", "MAE", "found", "alarms", "image AUC"), rows)
+    table("With no recipe", ("set", "AUC", "F1", "MAE", "found", "alarms", "image AUC"), rows)
 
 
 class FlatFit:

@@ -54,7 +54,7 @@ def figures(name, taught=0, spoilt=0.0, strips=False, **options):
 def accuracy():
     rows = [figures(name, strips=True) for name in SETS]
     named = [(name, *row) for name, row in zip((*SETS, "mean"), [*rows, np.mean(rows, axis=0)], strict=True)]
-    table("Recipes from good images", ("set", *FIGURES, "as strips: escapes", "stopped"), named)
+    table("Recipes", ("set", *FIGURES, "as strips: escapes", "stopped"), named)
     changes = {
         "5 defective images given": {"taught": 5},
         "20 defective images given": {"taught": 20},
