@@ -1,4 +1,4 @@
-"""Find and outline surface defects with no labels, no training and no GPU."""
+"""Find and outline surface defects with no labels and no GPU."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING

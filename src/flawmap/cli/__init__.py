@@ -41,7 +41,7 @@ def _root(
     context: typer.Context,
     version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
 ) -> None:
-    """Find and outline surface defects, with no labels, no training and no GPU.
+    """Find and outline surface defects, with no labels and no GPU.
 
     Exit status: 2 for a wrong call, 1 when some input was not inspected, 3 for a hold or reject under
     --fail-on-defect, otherwise 0.
