@@ -123,6 +123,11 @@ def test_candidates_beyond_the_budget_stand_on_their_own_score(recipe, monkeypat
     assert len({d.box for d in unjudged} - {d.box for d in found}) <= judged[0]
 
 
+def test_other_lighting_alone_is_not_another_product():
+    recipe = flawmap.calibrate([Surface(128, 160, seed=seed).pixels() for seed in range(20)], features="builtin")
+    assert flawmap.segment(Surface(128, 160, seed=50, level=90).pixels(), recipe=recipe).verdict == "pass"
+
+
 def test_colour_and_faint_sixteen_bit_products():
     def colour(surface):
         return (surface.values[..., None] * [1.2, 1, 0.7]).round().astype(np.uint8)

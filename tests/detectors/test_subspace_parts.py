@@ -18,11 +18,10 @@ def test_the_features_are_those_of_transformers(network, shape):
     if "FLAWMAP_REQUIRE_MODEL" not in os.environ:
         pytest.importorskip("transformers")
     import torch
-    from safetensors.torch import load_file
     from transformers import Dinov2Config, Dinov2Model
 
-    reference = Dinov2Model(Dinov2Config(hidden_size=384, num_attention_heads=6, image_size=518, patch_size=14)).eval()
-    reference.load_state_dict(load_file(network))
+    config = Dinov2Config(hidden_size=384, num_attention_heads=6, image_size=518, patch_size=14)
+    reference = Dinov2Model.from_pretrained(network.parent, config=config).eval()
     tile = np.float32(Surface(*shape).patch((60, 40), 20, -50).values[..., None] * [1.2, 1, 0.7] / 255)
     batch = ((tile - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]).transpose(2, 0, 1)[None]
     with torch.no_grad():

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from flawmap._arrays import Array
-from flawmap.detectors.detection import Detection, threshold
+from flawmap.detectors.detection import THRESHOLD, Detection, threshold
 from flawmap.detectors.subspace.candidates import Candidates, find_marks
 from flawmap.detectors.subspace.lens import Lens, grid_shape, pooled
 from flawmap.detectors.subspace.model import ACQUITTAL, Model
@@ -20,6 +20,7 @@ from flawmap.records.learnt import Learnt
 from flawmap.records.recipe import Recipe
 
 _FOREIGN = "unlike the recipe's images: most of the surface is new to the model; is it another product?"
+_FOREIGN_LEVEL = 0.3  # The least median that shows it: of the bar, or of a defect's score, which raises all tokens.
 _KEPT = 4  # Models that stay open, for a program that switches between products.
 _open: dict[str, tuple[Model, Lens]] = {}
 _opening = threading.Lock()
@@ -39,7 +40,9 @@ def detect(picture: Picture, recipe: Recipe, *, endless: bool = False) -> Detect
     score_map = found.score_map if endless else np.maximum(enlarge(np.maximum(field, 0), scores), scores)
     top = max(float(field.max()), float(scores.max()))
     stages = {"background": found.stages["background"], "tokens": field}
-    foreign = fine.inside.any() and np.median(field[fine.inside]) * bars.learnt > model.weights.level
+    level = max(model.weights.level / bars.learnt, _FOREIGN_LEVEL * max(1.0, top))
+    # A model that does not know the surface cannot acquit its marks. With none, other lighting is enough to explain it.
+    foreign = found.top > THRESHOLD and fine.inside.any() and np.median(field[fine.inside]) > level
     return Detection(scores, score_map, threshold(recipe), top, found.background, stages, _FOREIGN if foreign else None)
 
 
