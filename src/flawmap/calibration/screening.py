@@ -7,6 +7,7 @@ import numpy as np
 
 from flawmap._arrays import Array
 from flawmap.calibration.thresholds import short
+from flawmap.detectors.detection import THRESHOLD
 from flawmap.imaging.usability import Limits, Traits
 
 _TRAIT_MARGIN = 1.45
@@ -17,6 +18,9 @@ _RATIOS, _SPREAD_POWER = (1.9, 3.5), 2
 # The least of those will do if its strongest mark is plain to see, and this many times the median.
 _PLAIN_MARK, _MARK_RATIO = 2.5, 3.0
 _LEAST_PEAK = 4.5  # Noise alone reaches nearly this.
+# Many defective images raise the median and the fences. So if this share of the images stand out from a lower gauge,
+# which is the good ones' median when a quarter are defective, they go too. A good product's own tail is thinner.
+_CROWD, _FEWEST_IN_A_CROWD, _CROWD_GAUGE = 0.18, 5, 0.375
 _BAND = 0.25  # Of the frame: the most that lies beyond the product's edge.
 _MOST_DEFECTIVE = 0.4  # Any more, and they are what the product is like.
 
@@ -60,5 +64,7 @@ def looks_defective(peaks: Array, marks: Array) -> Array:
     low, middle = np.maximum(np.quantile(peaks, [0.2, 0.5]), 1e-3)
     far = peaks > middle * np.clip((middle / low) ** _SPREAD_POWER, *_RATIOS)
     far |= (peaks > middle * _RATIOS[0]) & (marks > max(_PLAIN_MARK, _MARK_RATIO * np.median(marks)))
+    crowd = (peaks > max(_RATIOS[0] * np.quantile(peaks, _CROWD_GAUGE), _LEAST_PEAK)) & (marks > THRESHOLD)
+    far |= crowd & (crowd.sum() >= max(_FEWEST_IN_A_CROWD, _CROWD * len(peaks)))
     far &= peaks > _LEAST_PEAK
     return far & (far.mean() <= _MOST_DEFECTIVE)

@@ -30,7 +30,8 @@ _LEAST_CONTRAST, _MOST_GAIN = 0.015, 20.0  # A surface with less contrast than t
 # The coarse view sees few drawn defects, and most of them are too small for it.
 _SAYS = ((0.5, 0.35, 1.4), (0.5, 0.2, 1.4), (0.5, 0.35, 1.4))
 _RARE = 0.997  # The quantile of good tokens' sums that is made the same on the rim as within it.
-_LEVEL_MARGIN = 1.3  # Another product's median sum is over this many times the good images' highest.
+# Another product's median sum is over this many times that of nearly all good images.
+_LEVEL_MARGIN, _HIGH_LEVEL = 1.3, 0.95
 # The untaught sum's high peak on good images is lifted to this share of the whole sum's, so it adds few false alarms.
 _HIGH_PEAK, _LIFTED_TO = 0.9, 0.85
 _MARKS_SAY, _USUAL_PEAK, _LEAST_RANGE = 0.55, 0.75, 0.7
@@ -59,7 +60,7 @@ def _with_allowances(weights: Weights, models: list[Model], good: Folded) -> Wei
     untaught, whole = np.quantile([(first.max(), sums.max()) for _, first, sums in judged], _HIGH_PEAK, axis=0)
     lift = max(1.0, _LIFTED_TO * float(whole / max(untaught, 1e-6)))
     levels = [np.median(np.maximum(lift * first, sums)[fine.inside]) for fine, first, sums in judged if fine.rim.any()]
-    return weights._replace(rim=rim, level=_LEVEL_MARGIN * float(max(levels)), lift=lift)
+    return weights._replace(rim=rim, level=_LEVEL_MARGIN * float(np.quantile(levels, _HIGH_LEVEL)), lift=lift)
 
 
 @dataclass(frozen=True)
