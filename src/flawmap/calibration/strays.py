@@ -7,6 +7,7 @@ import numpy as np
 
 from flawmap._arrays import Array
 from flawmap.detectors.detection import THRESHOLD
+from flawmap.imaging.regions import Regions
 
 # Such a mark is this strong, so many tokens long, clear of the rim, and nearly alone. A product's own edges, grooves
 # and specks are not: at most one real good image in eight has one.
@@ -25,12 +26,14 @@ def with_stray_marks(images: Sequence[Array]) -> Array:
 
 
 def _has_stray(marks: Array, shared: Array) -> bool:
-    count, labels = cv2.connectedComponents((marks > THRESHOLD).view(np.uint8))
-    for number in range(1, count) if count - 1 <= _MOST_MARKS else ():
-        mark = labels == number
-        sides = np.array(cv2.boundingRect(mark.view(np.uint8))[:1:-1])
+    regions = Regions(marks > THRESHOLD)
+    if regions.count > _MOST_MARKS:
+        return False
+    for number in np.flatnonzero((regions.maxima(marks) > _PLAIN) & (regions.means(shared) < _IN_PLACE)):
+        mark = regions.select(np.arange(regions.count) == number)
+        sides = np.ptp(np.nonzero(mark), axis=1) + 1
         free = (sides < marks.shape).all() and mark[1:-1, 1:-1].sum() >= _OFF_THE_RIM * mark.sum()
-        if free and sides.max() >= _LENGTH and marks[mark].max() > _PLAIN and shared[mark].mean() < _IN_PLACE:
+        if free and sides.max() >= _LENGTH:
             return True
     return False
 

@@ -58,9 +58,9 @@ def _with_allowances(weights: Weights, models: list[Model], good: Folded) -> Wei
     within = np.concatenate([sums[fine.inside & ~fine.rim] for fine, _, sums in judged])
     rim = max(0.0, float(np.quantile(on_rim, _RARE) - np.quantile(within, _RARE))) if within.size else 0.0
     untaught, whole = np.quantile([(first.max(), sums.max()) for _, first, sums in judged], _HIGH_PEAK, axis=0)
-    lift = max(1.0, _LIFTED_TO * float(whole / max(untaught, 1e-6)))
-    levels = [np.median(np.maximum(lift * first, sums)[fine.inside]) for fine, first, sums in judged if fine.rim.any()]
-    return weights._replace(rim=rim, level=_LEVEL_MARGIN * float(np.quantile(levels, _HIGH_LEVEL)), lift=lift)
+    weights = weights._replace(rim=rim, lift=max(1.0, _LIFTED_TO * float(whole / max(untaught, 1e-6))))
+    levels = [np.median(weights.higher(first, sums)[fine.inside]) for fine, first, sums in judged if fine.inside.any()]
+    return weights._replace(level=_LEVEL_MARGIN * float(np.quantile(levels, _HIGH_LEVEL)))
 
 
 @dataclass(frozen=True)

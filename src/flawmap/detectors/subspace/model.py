@@ -33,6 +33,9 @@ class Weights(NamedTuple):
     level: float = math.inf
     lift: float = 1.0
 
+    def higher(self, untaught: Array, whole: Array) -> Array:
+        return np.maximum(whole, np.float32(self.lift) * untaught)
+
 
 @dataclass(frozen=True, eq=False)
 class Model:
@@ -43,8 +46,7 @@ class Model:
 
     def field(self, fine: Sight, coarse: Sight, marks: Array) -> Array:
         """The sum of all cues, on the grid of fine tokens."""
-        untaught, whole = self.fields(fine, coarse, marks)
-        return np.maximum(whole, np.float32(self.weights.lift) * untaught)
+        return self.weights.higher(*self.fields(fine, coarse, marks))
 
     def fields(self, fine: Sight, coarse: Sight, marks: Array) -> tuple[Array, Array]:
         """That sum without the probes of real defects, and with them."""
@@ -60,7 +62,7 @@ class Model:
         """The same sum for each crop, from its middle tokens. Its one view counts for two."""
         scores = self.views[2].scores(crops.tokens) * (crops.labels != OUTSIDE)
         untaught, whole = 2 * scores[:, :, 0, 1:-1, 1:-1].max(axis=(2, 3)) + self._of_marks(marks)
-        return np.maximum(whole, np.float32(self.weights.lift) * untaught)
+        return self.weights.higher(untaught, whole)
 
     def sums(self, survey: Survey) -> Array:
         return self.field(survey.sights[0], survey.sights[1], survey.marks)
