@@ -15,7 +15,7 @@ from flawmap.imaging.regions import Regions
 from flawmap.measuring import describe, region_contrasts
 from flawmap.records.defect import Defect
 from flawmap.records.recipe import Recipe, RecipeLike, resolve
-from flawmap.records.result import OK, Result, Verdict
+from flawmap.records.result import OK, Result
 
 
 def segment(
@@ -61,9 +61,9 @@ def _inspect(pixels: Array, part: Frame, recipe: Recipe) -> Result:
     mask, score_map, inspected = (
         _placed(plane, part.window, pixels.shape[:2]) for plane in (mask, found.score_map, part.picture.valid)
     )
-    doubt = why_not_to_trust(part, recipe, found, clean=not defects)
-    verdict: Verdict
-    verdict, reason = ("not_inspected", doubt) if doubt else grade(defects, recipe)
+    verdict, reason = grade(defects, recipe)
+    if doubt := why_not_to_trust(part, recipe, found, clean=verdict == "pass"):
+        verdict, reason = "not_inspected", doubt
     return Result(
         mask, score_map, score, found.threshold, defects, verdict, reason, doubt or OK, inspected, pixels, found.stages
     )

@@ -210,3 +210,12 @@ def test_any_array_gives_a_consistent_result(height, width, channels, dtype, hol
     assert result.mask.sum() == sum(defect.area for defect in result.defects)
     assert not (result.mask & ~result.inspected).any()
     assert (result.score > result.threshold) == bool(result.defects)
+
+
+def test_a_partly_saturated_frame_does_not_pass_for_a_mark_that_the_rules_allow():
+    pixels = Surface(level=252, vignette=0).pit((100, 100), 6, -120).pixels()
+    assert flawmap.segment(pixels).verdict == "hold"
+    lenient = flawmap.Recipe(rules=[{"verdict": "hold", "min_length": 100}])
+    result = flawmap.segment(pixels, recipe=lenient)
+    assert (result.verdict, len(result.defects)) == ("not_inspected", 1)
+    assert "saturated" in result.status
