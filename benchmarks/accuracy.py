@@ -11,11 +11,11 @@ import numpy as np
 
 import flawmap
 from benchmarks.timing import DATA, crops, race, table, threads
+from flawmap.decoding.images import read_image
 from flawmap.detectors.marks import background, detector, evidence, outlines
 from flawmap.detectors.papers import dlmd
 from flawmap.evaluation.datasets import find_samples
 from flawmap.imaging.filters import distance_from_median, enlarge
-from flawmap.io.images import read_image
 
 SETS = (
     "steel",

@@ -12,11 +12,11 @@ from distributed import LocalCluster
 
 import flawmap
 from benchmarks.timing import command, crops, python, race, seconds, table, threads
-from flawmap.batch import scan
-from flawmap.batch.executors import start_workers
 from flawmap.evaluation.metrics import measure
-from flawmap.io.run_folder import claim, open_records
 from flawmap.report import write_report
+from flawmap.runs import scan
+from flawmap.runs.executors import start_workers
+from flawmap.store.run_folder import claim, open_records
 
 
 def start_up(folder, image):

@@ -10,8 +10,8 @@ import numpy as np
 
 import flawmap
 from benchmarks.timing import DATA, command, crops, race, seconds, table, threads
+from flawmap.decoding.images import read_mask
 from flawmap.evaluation.datasets import find_samples
-from flawmap.io.images import read_mask
 from flawmap.synthetic import Surface
 from tests import plain_dlmd
 

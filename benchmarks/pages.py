@@ -9,8 +9,8 @@ from playwright.sync_api import sync_playwright
 
 from benchmarks.growth import crowded, watched
 from benchmarks.timing import command, race, table
-from flawmap.io.records import Record, read_lines
 from flawmap.report import write_report
+from flawmap.store.records import Record, read_lines
 
 FRAME_TIME = """async (step) => {
   const start = performance.now();

@@ -7,8 +7,8 @@ import numpy as np
 
 import flawmap
 from benchmarks.timing import DATA, crops, race, seconds, table, threads
+from flawmap.decoding.images import read_image, read_mask
 from flawmap.evaluation.datasets import find_samples
-from flawmap.io.images import read_image, read_mask
 from flawmap.synthetic import Surface
 from tests import plain_dlmd
 

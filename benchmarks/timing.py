@@ -11,8 +11,8 @@ from pathlib import Path
 import cv2
 from threadpoolctl import threadpool_limits
 
-from flawmap.io.files import find_images
-from flawmap.io.images import read_image
+from flawmap.decoding.images import read_image
+from flawmap.sources.files import find_images
 from flawmap.synthetic import Surface
 
 DATA = Path(os.environ["FLAWMAP_DATA"]) if "FLAWMAP_DATA" in os.environ else None

@@ -13,8 +13,8 @@ import tifffile
 
 import flawmap
 from flawmap import _jit, lowrank
-from flawmap.batch import scan
-from flawmap.io.video import write_video
+from flawmap.decoding.video import write_video
+from flawmap.runs import scan
 from flawmap.synthetic import Surface
 from tests.conftest import records, save
 

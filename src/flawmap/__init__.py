@@ -10,11 +10,11 @@ if TYPE_CHECKING:
     from flawmap import lowrank
     from flawmap.calibration import calibrate
     from flawmap.evaluation import evaluate
-    from flawmap.line import LineScan
+    from flawmap.inspection.segmentation import segment
     from flawmap.records.defect import Defect
     from flawmap.records.recipe import Recipe
     from flawmap.records.result import Result
-    from flawmap.segmentation import segment
+    from flawmap.strip import LineScan
 
 __all__ = [
     "Defect",
@@ -34,12 +34,12 @@ __all__ = [
 # Loaded on first use, so that `flawmap --help` does not wait for NumPy and numba.
 _HOMES = {
     "Defect": "records.defect",
-    "LineScan": "line",
+    "LineScan": "strip",
     "Recipe": "records.recipe",
     "Result": "records.result",
     "calibrate": "calibration",
     "evaluate": "evaluation",
-    "segment": "segmentation",
+    "segment": "inspection.segmentation",
 }
 
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import flawmap
+from flawmap.decoding.images import read_image, read_mask
 from flawmap.evaluation.datasets import find_samples
-from flawmap.io.images import read_image, read_mask
 
 pytestmark = pytest.mark.filterwarnings("ignore::flawmap.calibration.CalibrationWarning")
 SIDE = 128

@@ -6,8 +6,8 @@ from PIL import Image
 from skimage.data import camera
 
 from flawmap import FlawmapError
-from flawmap.io.tables import read_table
-from flawmap.io.video import read_video, write_video
+from flawmap.decoding.tables import read_table
+from flawmap.decoding.video import read_video, write_video
 from flawmap.synthetic import Surface
 from tests.conftest import save
 from tests.lowrank.planted import error, planted

@@ -25,6 +25,9 @@ def test_a_saved_recipe_loads_unchanged(tmp_path_factory, threshold, min_area, p
 @pytest.mark.parametrize(
     ("content", "message"),
     [
+        (b"", "empty"),
+        (b"# threshold = 2\n", "empty"),
+        (b'other_defects = "pass"', "needs rules"),
         (b"treshold = 2", "unknown key 'treshold'"),
         (b"[dlmd]\ngamma = 2", "unknown key 'dlmd.gamma'"),
         (b"threshold = 1,5", "line 1"),

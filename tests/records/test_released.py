@@ -19,7 +19,7 @@ def test_a_recipe_of_format_1_loads_whole_and_stops_the_same_images(tmp_path):
     recipe.save(tmp_path / "again.toml")
     stored, again = (tomllib.loads(path.read_text()) for path in (FIRST / "product.toml", tmp_path / "again.toml"))
     assert again.pop("calibration").items() >= stored.pop("calibration").items()
-    assert again == stored
+    assert again == stored | {"format_version": 2, "other_defects": "pass", "edge_allowance": 0}
     inspected = [record for record in records(FIRST / "scan") if record["status"] == "ok"]
     verdicts = [flawmap.segment(FIRST / record["source"], recipe=recipe).verdict for record in inspected]
     assert [verdict == "pass" for verdict in verdicts] == [record["verdict"] == "pass" for record in inspected]

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from pycocotools.coco import COCO
 
 import flawmap
-from flawmap.io.records import Record, read_lines
+from flawmap.store.records import Record, read_lines
 from flawmap.synthetic import Surface
 from tests.cli.test_coil import cut, summary
 from tests.conftest import records, save

@@ -15,7 +15,6 @@ import numpy as np
 from flawmap import detectors, pretrained
 from flawmap._arrays import Array
 from flawmap._threads import one_blas_thread
-from flawmap.batch.executors import Workers
 from flawmap.calibration import fixed, proof, screening
 from flawmap.calibration.folds import Folds, Placed
 from flawmap.calibration.sources import Bench, Defects, Images, Item, Seen, defective_items, good_items
@@ -28,6 +27,7 @@ from flawmap.limits import LINE_SPEED
 from flawmap.records.calibration import Calibration, Suspect
 from flawmap.records.learnt import Learnt
 from flawmap.records.recipe import Recipe, RecipeLike, resolve
+from flawmap.runs.executors import Workers
 
 FEWEST_IMAGES = 5
 _GLANCES = 40
@@ -171,7 +171,7 @@ class _Run:
         data = learner.pack(folds.models[-1])
         learnt = Learnt.of(data, features=learner.features, budget=learner.budget, limits=limits, **bars)
         self._progress(1)
-        return bench.recipe.replace(format_version=2, threshold=1.0, calibration=summary, model=learnt)
+        return bench.recipe.replace(threshold=1.0, calibration=summary, model=learnt)
 
     def _fit(self, good: list[Seen], defective: Sequence[Item], items: Sequence[Item]) -> tuple[Folds, Iterator[Seen]]:
         """The fitted models, and the defective images that there was no room for."""

@@ -11,15 +11,15 @@ import numpy as np
 from flawmap import detectors
 from flawmap._arrays import Array, Window
 from flawmap._threads import one_blas_thread
-from flawmap.batch.scan import Job, plan
+from flawmap.decoding.images import read_image, read_mask
 from flawmap.errors import ImageError, SettingError
-from flawmap.framing import Frame, NotInspectableError, Source, frame, load
 from flawmap.imaging.columns import column_profile
 from flawmap.imaging.usability import Traits, traits
-from flawmap.io.files import by_name, find_images
-from flawmap.io.images import read_image, read_mask
+from flawmap.inspection.framing import Frame, NotInspectableError, Source, frame, load
 from flawmap.records.recipe import Recipe
 from flawmap.records.settings import Box
+from flawmap.runs.scan import Job, plan
+from flawmap.sources.files import by_name, find_images
 
 Images = Iterable[Source] | str | os.PathLike[str]
 Defects = Iterable[tuple[Source, Source | None] | Source]

@@ -33,11 +33,11 @@ def calibrate(
 ) -> None:
     """Make a recipe from good images of one product, and prove what it catches."""
     from flawmap import calibration
-    from flawmap.batch.executors import quiet_opencv, start_workers
-    from flawmap.io.files import find_images
     from flawmap.records.recipe import resolve
     from flawmap.report.calibration import write_calibration_page
     from flawmap.report.pages import require_ours
+    from flawmap.runs.executors import quiet_opencv, start_workers
+    from flawmap.sources.files import find_images
 
     quiet_opencv()
     base = resolve(recipe, min_area=min_area, polarity=polarity, roi=options.box_or_path(roi))

@@ -14,11 +14,11 @@ from flawmap.cli.scan import list_inputs, make_watcher, name_if_not_inspected
 from flawmap.errors import SettingError
 
 if TYPE_CHECKING:
-    from flawmap.batch.executors import Workers
-    from flawmap.batch.scan import Job
-    from flawmap.batch.watch import Watcher
-    from flawmap.io.records import CoilSummary, Side
     from flawmap.records.recipe import Recipe
+    from flawmap.runs.executors import Workers
+    from flawmap.runs.scan import Job
+    from flawmap.sources.watch import Watcher
+    from flawmap.store.records import CoilSummary, Side
 
 
 def coil(
@@ -42,11 +42,11 @@ def coil(
     fail_on_defect: options.FailOnDefect = False,
 ) -> int:
     """Inspect consecutive frames as one strip."""
-    from flawmap.batch.scan import plan
-    from flawmap.io.files import natural_key
-    from flawmap.io.run_folder import claim
-    from flawmap.line.frames import counter_stride
-    from flawmap.line.scanner import strip_recipe
+    from flawmap.runs.frames import counter_stride
+    from flawmap.runs.scan import plan
+    from flawmap.sources.files import natural_key
+    from flawmap.store.run_folder import claim
+    from flawmap.strip.scanner import strip_recipe
 
     chosen = strip_recipe(
         recipe, threshold=threshold, min_area=min_area, polarity=polarity, roi=options.box_or_path(roi)
@@ -70,8 +70,8 @@ def coil(
 def _band_workers(scheduler: str | None, threads: int | None) -> Iterator["Workers"]:
     from concurrent.futures import ThreadPoolExecutor
 
-    from flawmap.batch.executors import Workers, start_workers
-    from flawmap.line.scanner import thread_count
+    from flawmap.runs.executors import Workers, start_workers
+    from flawmap.strip.scanner import thread_count
 
     with (
         ThreadPoolExecutor(count := thread_count(threads)) as local,
@@ -82,8 +82,8 @@ def _band_workers(scheduler: str | None, threads: int | None) -> Iterator["Worke
 
 def _prepare_to_redo(out: Path, frames: list[Path]) -> None:
     """A coil is resumed from its head, so that defects join and marks repeat just as in an unbroken run."""
-    from flawmap.io.records import Record, read_lines
-    from flawmap.io.run_folder import clear
+    from flawmap.store.records import Record, read_lines
+    from flawmap.store.run_folder import clear
 
     if (out / "results.jsonl").exists():
         present = {frame.resolve() for frame in frames}
@@ -96,9 +96,9 @@ def _prepare_to_redo(out: Path, frames: list[Path]) -> None:
 def _run(
     jobs: Iterable["Job"], out: Path, recipe: "Recipe", pool: "Workers", name: str, side: "Side", stride: int
 ) -> "CoilSummary":
-    from flawmap.io.run_folder import open_records
-    from flawmap.line.coil import inspect_coil
     from flawmap.report import Refresher
+    from flawmap.runs.coil import inspect_coil
+    from flawmap.store.run_folder import open_records
 
     with open_records(out, table=False) as run, Refresher(out) as page:
         summary = inspect_coil(
@@ -110,11 +110,11 @@ def _run(
 
 
 def _follow(root: Path, out: Path, recipe: "Recipe", pool: "Workers", side: "Side", watcher: "Watcher") -> NoReturn:
-    from flawmap.batch.executors import quiet_opencv
-    from flawmap.io.files import find_images
-    from flawmap.io.records import CoilSummary, read_one
-    from flawmap.io.run_folder import claim
     from flawmap.report import write_report
+    from flawmap.runs.executors import quiet_opencv
+    from flawmap.sources.files import find_images
+    from flawmap.store.records import CoilSummary, read_one
+    from flawmap.store.run_folder import claim
 
     quiet_opencv()
     changed_at: dict[Path, int] = {}
@@ -140,8 +140,8 @@ def _follow(root: Path, out: Path, recipe: "Recipe", pool: "Workers", side: "Sid
 
 
 def _arriving(watcher: "Watcher", folder: Path) -> Iterator["Job"]:
-    from flawmap.batch.scan import plan
-    from flawmap.io.files import natural_key
+    from flawmap.runs.scan import plan
+    from flawmap.sources.files import natural_key
 
     number, newest = 1, natural_key("")
     for path in watcher.coil_frames(folder):

@@ -34,9 +34,9 @@ def decompose(
     from flawmap import lowrank
     from flawmap._files import require_unused, write_whole
     from flawmap._version import __version__
-    from flawmap.batch.executors import quiet_opencv
-    from flawmap.io.images import encode_image
-    from flawmap.splitting import open_subject
+    from flawmap.decoding.images import encode_image
+    from flawmap.runs.decompose import open_subject
+    from flawmap.runs.executors import quiet_opencv
 
     quiet_opencv()
     announce_compiling()

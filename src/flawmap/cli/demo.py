@@ -12,7 +12,7 @@ _ABOUT = "Sample surfaces drawn by `flawmap demo`, which draws them again each t
 
 def demo(out: options.Out = Path("flawmap-demo")) -> None:
     """Draw sample surfaces, scan them, and say where the results are."""
-    from flawmap.io.images import encode_image
+    from flawmap.decoding.images import encode_image
     from flawmap.records.recipe import Recipe
     from flawmap.synthetic import samples
 

@@ -28,7 +28,7 @@ def evaluate(
 ) -> int:
     """Score methods against masks."""
     from flawmap import evaluation
-    from flawmap.batch.executors import quiet_opencv
+    from flawmap.runs.executors import quiet_opencv
 
     quiet_opencv()
     with progress_bar("Evaluating", 1) as show:

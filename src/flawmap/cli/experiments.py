@@ -17,8 +17,8 @@ def experiments(
 ) -> None:
     """Repeat the DLMD paper's experiments: Tables 2 to 4 and Figures 6, 7 and 10."""
     from flawmap._files import require_unused
-    from flawmap.batch.executors import start_workers
     from flawmap.evaluation.experiments import run_experiments
+    from flawmap.runs.executors import start_workers
 
     require_unused(out)
     dataset = data / "steel" if (data / "steel").is_dir() else data

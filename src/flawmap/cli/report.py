@@ -18,13 +18,13 @@ def report(
 ) -> None:
     """Redraw the page from stored results, grade them again, or sum up several coils."""
     from flawmap._files import write_whole
-    from flawmap.grading import counted
-    from flawmap.io.files import RUN_FILE
+    from flawmap.inspection.grading import counted
     from flawmap.records.recipe import Recipe
     from flawmap.report import write_overview, write_report
     from flawmap.report.coco import coco_json
     from flawmap.report.pages import coil_runs
     from flawmap.report.regrade import StoredRun
+    from flawmap.sources.files import RUN_FILE
 
     changes = Recipe.load(recipe) if recipe else None
     found = [

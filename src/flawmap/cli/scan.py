@@ -13,10 +13,10 @@ from flawmap.cli.console import announce_compiling, say, tracked
 from flawmap.errors import SettingError
 
 if TYPE_CHECKING:
-    from flawmap.batch.watch import Watcher
-    from flawmap.io.records import Record
-    from flawmap.io.run_folder import Mode
     from flawmap.records.recipe import Recipe
+    from flawmap.sources.watch import Watcher
+    from flawmap.store.records import Record
+    from flawmap.store.run_folder import Mode
 
 
 def scan(
@@ -55,8 +55,8 @@ def scan(
 
 
 def make_watcher(out: Path, patience: float, silence: float) -> "Watcher":
-    from flawmap.batch.watch import Watcher
-    from flawmap.io.run_folder import log_event
+    from flawmap.sources.watch import Watcher
+    from flawmap.store.run_folder import log_event
 
     def alert(message: str) -> None:
         say(message, error=True)
@@ -66,8 +66,8 @@ def make_watcher(out: Path, patience: float, silence: float) -> "Watcher":
 
 
 def list_inputs(paths: list[Path], *, may_be_empty: bool = False) -> list[Path]:
-    from flawmap.batch.executors import quiet_opencv
-    from flawmap.io.files import find_images
+    from flawmap.runs.executors import quiet_opencv
+    from flawmap.sources.files import find_images
 
     quiet_opencv()
     listing = find_images(paths)
@@ -98,11 +98,11 @@ def run_scan(
     watcher: "Watcher | None" = None,
 ) -> Counter[str]:
     from flawmap import detectors
-    from flawmap.batch.executors import start_workers
-    from flawmap.batch.scan import scan_files
-    from flawmap.framing import check_files
-    from flawmap.io.run_folder import claim, open_records
+    from flawmap.inspection.framing import check_files
     from flawmap.report import Refresher
+    from flawmap.runs.executors import start_workers
+    from flawmap.runs.scan import scan_files
+    from flawmap.store.run_folder import claim, open_records
 
     check_files(recipe)
     if detectors.for_recipe(recipe).compiled:

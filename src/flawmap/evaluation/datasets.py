@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from flawmap._arrays import Array
+from flawmap.decoding.images import read_image, read_mask, stated_size
 from flawmap.errors import ImageError, SettingError
 from flawmap.imaging.picture import as_pixels
-from flawmap.io.files import by_name, find_images
-from flawmap.io.images import read_image, read_mask, stated_size
+from flawmap.sources.files import by_name, find_images
 
 
 class Sample(NamedTuple):

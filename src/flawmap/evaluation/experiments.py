@@ -8,13 +8,13 @@ from pathlib import Path
 import numpy as np
 
 from flawmap._arrays import Array
-from flawmap.batch.executors import Workers
 from flawmap.evaluation import plots
 from flawmap.evaluation.datasets import find_samples
 from flawmap.evaluation.run import evaluate, with_noise
 from flawmap.evaluation.summary import ALL, Evaluation
+from flawmap.inspection.segmentation import segment
 from flawmap.records.recipe import Recipe
-from flawmap.segmentation import segment
+from flawmap.runs.executors import Workers
 from flawmap.synthetic import Surface
 
 ALPHAS, BETAS = (0.25, 0.5, 0.75, 1.0, 1.25, 1.5), (0.05, 0.15, 0.25, 0.35, 0.45, 0.55)

@@ -13,15 +13,15 @@ import numpy as np
 
 from flawmap._arrays import Array
 from flawmap._files import require_unused
-from flawmap.batch.executors import Workers, start_workers
 from flawmap.evaluation import metrics
 from flawmap.evaluation.datasets import Sample, find_samples, read_score_map
 from flawmap.evaluation.summary import ALL, COLUMNS, Estimate, Evaluation, summarise
-from flawmap.framing import load
 from flawmap.imaging.filters import enlarge, otsu
+from flawmap.inspection.framing import load
+from flawmap.inspection.segmentation import segment
 from flawmap.records.recipe import Recipe, RecipeLike, resolve
 from flawmap.records.result import OK
-from flawmap.segmentation import segment
+from flawmap.runs.executors import Workers, start_workers
 
 
 class StoredMaps(NamedTuple):

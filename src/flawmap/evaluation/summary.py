@@ -10,7 +10,7 @@ import numpy as np
 from flawmap._arrays import Array
 from flawmap._files import write_whole
 from flawmap._version import __version__
-from flawmap.io.records import csv_bytes
+from flawmap.store.records import csv_bytes
 
 MEANS = ("auc", "mae", "precision", "recall", "f1", "iou", "aupro", "images_found", "false_alarm_rate", "ms")
 TOTALS = ("found", "missed", "false", "not_inspected")

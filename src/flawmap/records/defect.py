@@ -1,7 +1,9 @@
 """One defect, as it is returned and stored."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,12 +27,15 @@ class Defect:
         centroid: `(x, y)`; a pixel's centre has whole coordinates.
         length: The long side of the smallest rectangle around it.
         width: The short side of that rectangle, or of an ellipse of the same length and area if that is less.
-        angle: Of the long side, in degrees anticlockwise from the x axis, from 0 up to 180.
+        angle: Of the long side, in degrees anticlockwise from the x axis, from 0 up to 180. With a pixel size,
+            it is the angle on the surface, which differs from the image's if pixels are not square.
         contrast: Mean brightness against the background's: -0.25 is a quarter darker.
         score: Higher is worse. With the default method, 1 is where a mark starts to count.
         outline: The corners `(x, y)` of a polygon through its outermost pixels.
         edges: The x of the product's left and right edges beside it.
         physical: Its measures in millimetres and metres, if the recipe has a pixel size.
+        id: Its number from 1: within an image, worst first, or within a strip, in the order found.
+        crop: From a `LineScan`: a small 8-bit picture of it and its surroundings.
     """
 
     box: tuple[int, int, int, int]
@@ -44,6 +49,8 @@ class Defect:
     outline: tuple[tuple[int, int], ...] = field(repr=False)
     edges: tuple[int, int] = field(repr=False)
     physical: Physical | None = None
+    id: int = field(default=0, compare=False)
+    crop: Annotated[Any, Field(exclude=True)] = field(default=None, compare=False, repr=False)
 
     @property
     def across(self) -> float:

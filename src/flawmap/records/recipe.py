@@ -108,14 +108,16 @@ class Recipe(Settings):
         thorough: On a strip, let a calibrated model judge every pixel, not only candidates.
         pixel_size: Gives sizes in millimetres and positions in metres.
         frame_overlap: The rows that each frame of a coil repeats from the one before.
-        rules: What holds or rejects. With none, any defect holds; with some, other defects pass.
+        edge_allowance: The pixels inside each edge of a strip that need no inspection, wherever the edge moves.
+        rules: What holds or rejects.
+        other_defects: The verdict for defects that break no rule.
         rolls: To match repeating marks against.
         column_pattern: How much brighter the camera shows each column, as a share. Written by `calibrate`.
         calibration: What `calibrate` was given, and what it proved.
         model: The file that holds what `calibrate` learnt, and its thresholds.
     """
 
-    format_version: Literal[1, 2] = 1
+    format_version: Literal[2] = 2
     method: MethodName = "default"
     threshold: float | None = Field(None, ge=0)
     min_area: int = Field(4, ge=1)
@@ -124,6 +126,8 @@ class Recipe(Settings):
     thorough: bool | None = None
     frame_overlap: int = Field(0, ge=0)
     pixel_size: PixelSize | None = None
+    edge_allowance: int = Field(0, ge=0)
+    other_defects: Literal["hold", "pass"] = "hold"
     rules: tuple[Rule, ...] = ()
     rolls: tuple[Roll, ...] = ()
     column_pattern: tuple[float, ...] = Field((), repr=False)
@@ -131,6 +135,14 @@ class Recipe(Settings):
     calibration: Calibration | None = None
     model: Learnt | None = None
     normal: Normal | None = Field(None, repr=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _migrated(cls, table: object) -> object:
+        """In format 1, a defect that broke no rule passed, if there were rules."""
+        if not isinstance(table, dict) or table.get("format_version") != 1:
+            return table
+        return ({"other_defects": "pass"} if table.get("rules") else {}) | table | {"format_version": 2}
 
     @field_validator("roi", mode="before")
     @classmethod
@@ -149,8 +161,10 @@ class Recipe(Settings):
         in_mm = any(rule.min_length_mm or rule.min_area_mm2 or rule.per_metres for rule in self.rules)
         if (in_mm or self.rolls) and not self.pixel_size:
             raise ValueError("rolls, and rules in millimetres or metres, need a pixel_size")
-        if self.model and (self.format_version < 2 or self.normal):
-            raise ValueError("a recipe with a model has format_version 2, and no table 'normal'")
+        if self.model and self.normal:
+            raise ValueError("a recipe with a model has no table 'normal'")
+        if self.other_defects == "pass" and not self.rules:
+            raise ValueError('other_defects = "pass" needs rules: without them every defect would pass')
         return self
 
     @property
@@ -164,6 +178,8 @@ class Recipe(Settings):
         """Read a TOML recipe. A mask's path in it counts from the recipe's folder, where its model's file is too."""
         try:
             table = tomllib.loads(Path(path).read_text("utf-8-sig"))
+            if not table:
+                raise SettingError(f"{path}: the recipe is empty; was it saved or copied whole?")
             if isinstance(table.get("roi"), str):
                 table["roi"] = Path(path).parent / table["roi"]
             recipe = cls.model_validate(table)

@@ -30,6 +30,7 @@ class Result:
         inspected: True where the image was inspected.
         image: The input's pixels.
         stages: The method's intermediate pictures and curves, by name. They cover the box around `inspected`.
+        doubt: Why the image could not pass even without its defects.
     """
 
     mask: Array = field(repr=False)
@@ -43,6 +44,7 @@ class Result:
     inspected: Array = field(repr=False)
     image: Array = field(repr=False)
     stages: dict[str, Array] = field(repr=False)
+    doubt: str | None = None
 
     def overlay(self) -> Array:
         """The image in 8-bit RGB, with each defect outlined and blue over what was not inspected."""

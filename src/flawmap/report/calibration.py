@@ -7,9 +7,9 @@ import numpy as np
 
 from flawmap._arrays import Array
 from flawmap.calibration.sources import Images, good_items
+from flawmap.decoding.images import encode_image
 from flawmap.errors import SettingError
 from flawmap.imaging.drawing import crop_around, overlay
-from flawmap.io.images import encode_image
 from flawmap.records.recipe import Recipe
 from flawmap.records.settings import Box
 from flawmap.report.pages import render, require_ours

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 import cv2
 import numpy as np
 
-from flawmap.io.records import Record
 from flawmap.records.defect import Defect
+from flawmap.store.records import Record
 
 _CATEGORIES = {"dark": 1, "bright": 2}
 

@@ -20,13 +20,13 @@ import numpy as np
 
 from flawmap import detectors
 from flawmap._files import write_whole
-from flawmap.batch.scan import SMALL_SIDE
 from flawmap.errors import FlawmapError, SettingError
-from flawmap.grading import WORST_FIRST, meets
-from flawmap.line.summary import length_text
+from flawmap.inspection.grading import WORST_FIRST, meets
 from flawmap.records.defect import Defect
 from flawmap.records.recipe import Recipe
 from flawmap.report.regrade import StoredRun
+from flawmap.runs.scan import SMALL_SIDE
+from flawmap.store.summary import length_text
 
 _IMAGES_A_SHARD, _DEFECTS_A_SHARD = 100, 2000
 _OURS = b'<meta name="generator" content="flawmap'

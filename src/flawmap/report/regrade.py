@@ -10,15 +10,15 @@ from flawmap import detectors
 from flawmap._files import write_whole
 from flawmap.detectors.detection import threshold
 from flawmap.errors import SettingError
-from flawmap.grading import grade
-from flawmap.io.files import RUN_FILE
-from flawmap.io.records import CoilDefect, CoilSummary, Record, read_lines, read_one
-from flawmap.io.run_folder import RunInfo
-from flawmap.line.summary import judge
-from flawmap.measuring import make_defect, wanted
+from flawmap.inspection.grading import grade
+from flawmap.inspection.measuring import make_defect, wanted
 from flawmap.records.defect import Defect
 from flawmap.records.recipe import Recipe
 from flawmap.records.result import OK
+from flawmap.sources.files import RUN_FILE
+from flawmap.store.records import CoilDefect, CoilSummary, Record, read_lines, read_one
+from flawmap.store.run_folder import RunInfo
+from flawmap.store.summary import judge
 
 
 @dataclass(frozen=True)

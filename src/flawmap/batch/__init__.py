@@ -1,1 +1,0 @@
-"""Inspect many files at once."""

@@ -1,0 +1,1 @@
+"""Files as pixels and numbers: images, video and tables."""

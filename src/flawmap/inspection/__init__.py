@@ -1,0 +1,1 @@
+"""One image: the area to inspect, its defects and its verdict."""

@@ -1,0 +1,76 @@
+"""Turn marked regions into measured defects."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from flawmap._arrays import Array
+from flawmap.imaging.picture import Picture
+from flawmap.imaging.regions import Regions, extent
+from flawmap.imaging.tiles import CELL
+from flawmap.records.defect import Defect, Physical
+from flawmap.records.recipe import PixelSize, Recipe
+
+
+def make_defect(
+    outline: Array,
+    area: int,
+    centroid: Array,
+    contrast: float,
+    score: float,
+    edges: Array,
+    scale: PixelSize | None,
+) -> Defect:
+    """A defect from its outline (N x 2) and sums, with plain Python numbers throughout."""
+    points = tuple(map(tuple, outline.tolist()))
+    xs, ys = zip(*points, strict=True)
+    box = (min(xs), min(ys), max(xs) + 1, max(ys) + 1)
+    centre = (round(float(centroid[0]), 2), round(float(centroid[1]), 2))
+    left, right = edges.tolist()
+    (length, width, angle), physical = extent(outline, int(area)), None
+    if scale:
+        area_mm2 = float(area) * scale.across * scale.along
+        length_mm, width_mm, angle = extent(outline, area_mm2, (scale.across, scale.along))
+        place = round((centre[1] + 0.5) * scale.along / 1000, 4), round((centre[0] + 0.5 - left) * scale.across, 1)
+        physical = Physical(length_mm, width_mm, round(area_mm2, 4), *place)
+    sizes = length, width, angle
+    return Defect(
+        box, int(area), centre, *sizes, round(float(contrast), 4), float(score), points, (left, right), physical
+    )
+
+
+def describe(
+    regions: Regions, contrasts: Array, scores: Array, corner: tuple[int, int], edges: Array, recipe: Recipe
+) -> tuple[Array, tuple[Defect, ...]]:
+    """The mask and the defects, worst first, of the wanted regions. `edges` has a pair for each of their rows."""
+    mask, centroids = regions.select(wanted(regions.areas, contrasts, recipe)), regions.centroids()
+    beside = edges[np.rint(centroids[:, 1]).astype(int)]
+    defects = [
+        make_defect(
+            outline + corner,
+            regions.areas[k],
+            centroids[k] + corner,
+            contrasts[k],
+            scores[k],
+            beside[k],
+            recipe.pixel_size,
+        )
+        for k, outline in regions.outlines(mask).items()
+    ]
+    defects.sort(key=lambda defect: (-defect.score, defect.box))
+    return mask, tuple(replace(defect, id=number) for number, defect in enumerate(defects, 1))
+
+
+def region_contrasts(regions: Regions, picture: Picture, background: Array | None) -> Array:
+    if background is None:
+        sound = picture.valid & ~regions.mask
+        levels = np.full(regions.count, (picture.grey[sound] if sound.any() else picture.grey).mean())
+    else:
+        levels = regions.means(background, CELL)
+    return (regions.means(picture.grey) - levels) / np.maximum(np.abs(levels), 1 / 255)
+
+
+def wanted(areas: Array, contrasts: Array, recipe: Recipe) -> Array:
+    """Which regions the recipe's smallest defect and polarity let through."""
+    right_sign = recipe.polarity == "both" or (contrasts < 0) == (recipe.polarity == "dark")
+    return (areas >= recipe.min_area) & right_sign

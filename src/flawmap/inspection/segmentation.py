@@ -1,0 +1,100 @@
+"""Inspect one image."""
+
+import os
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from flawmap import detectors
+from flawmap._arrays import Array, Window
+from flawmap.detectors.detection import Detection
+from flawmap.imaging.regions import Regions
+from flawmap.inspection.framing import Frame, NotInspectableError, Source, frame, load, why_not_to_trust
+from flawmap.inspection.grading import grade
+from flawmap.inspection.measuring import describe, region_contrasts
+from flawmap.records.defect import Defect
+from flawmap.records.recipe import Recipe, RecipeLike, resolve
+from flawmap.records.result import OK, Result
+
+
+def segment(
+    image: Source,
+    method: str | None = None,
+    *,
+    recipe: RecipeLike = None,
+    roi: ArrayLike | str | os.PathLike[str] | None = None,
+    **settings: Any,
+) -> Result:
+    """Find and outline the defects in one image.
+
+    Args:
+        image: A file's path, or an array of any real type: H x W, or H x W x C in RGB order.
+        method: The method's name; see `Recipe`.
+        recipe: A `Recipe` or the path of one. The other arguments override it.
+        roi: The area to inspect: a mask of the image's size, a mask's path, or `(x0, y0, x1, y1)`.
+        **settings: `threshold`, `min_area` and `polarity`; for DLMD also `superpixels`, `alpha`,
+            `beta`, `mu`, `rho` and `tolerance`.
+
+    Raises:
+        ImageError: The file cannot be read, or the array is not an image.
+        SettingError: A setting is unknown or out of range.
+    """
+    mask = np.asarray(roi) != 0 if np.ndim(roi) > 1 else None  # type: ignore[arg-type]
+    recipe = resolve(recipe, method=method, roi=roi if mask is None else None, **settings)
+    if mask is not None:
+        recipe = recipe.model_copy(update={"roi": None})
+    pixels = load(image)
+    try:
+        return _inspect(pixels, frame(pixels, recipe, mask), recipe)
+    except NotInspectableError as error:
+        nothing, why = np.zeros(pixels.shape[:2], bool), str(error)
+        return Result(nothing, nothing.astype(np.float32), 0.0, 0.0, (), "not_inspected", why, why, nothing, pixels, {})
+
+
+def _inspect(pixels: Array, part: Frame, recipe: Recipe) -> Result:
+    found = detectors.for_recipe(recipe).detect(part.picture, recipe)
+    mask, defects = _defects(found, part, recipe)
+    # A mark that the settings rule out must not lift a passed image over the threshold.
+    score = defects[0].score if defects else min(found.top, found.threshold)
+    np.multiply(found.score_map, part.picture.valid, out=found.score_map)
+    mask, score_map, inspected = (
+        _placed(plane, part.window, pixels.shape[:2]) for plane in (mask, found.score_map, part.picture.valid)
+    )
+    verdict, reason = grade(defects, recipe)
+    status, doubt = OK, why_not_to_trust(part, recipe, found, clean=True)
+    if doubt and (fault := why_not_to_trust(part, recipe, found, clean=verdict == "pass")):
+        verdict, reason, status = "not_inspected", fault, fault
+    return Result(
+        mask,
+        score_map,
+        score,
+        found.threshold,
+        defects,
+        verdict,
+        reason,
+        status,
+        inspected,
+        pixels,
+        found.stages,
+        doubt,
+    )
+
+
+def _defects(found: Detection, part: Frame, recipe: Recipe) -> tuple[Array, tuple[Defect, ...]]:
+    marked = found.scores > found.threshold
+    marked &= part.picture.valid
+    if not marked.any():
+        return marked, ()
+    regions = Regions(marked)
+    contrasts = region_contrasts(regions, part.picture, found.background)
+    corner = part.window[1].start, part.window[0].start
+    return describe(regions, contrasts, regions.maxima(found.scores), corner, part.edges, recipe)
+
+
+def _placed(plane: Array, window: Window, shape: tuple[int, ...]) -> Array:
+    if plane.shape == shape:
+        return plane
+    whole = np.zeros(shape, plane.dtype)
+    whole[window] = plane
+    return whole

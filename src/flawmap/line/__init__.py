@@ -1,5 +1,0 @@
-"""Inspect an endless strip."""
-
-from flawmap.line.scanner import LineScan
-
-__all__ = ["LineScan"]

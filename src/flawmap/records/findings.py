@@ -1,0 +1,22 @@
+"""What a strip shows besides single defects."""
+
+from pydantic import BaseModel
+
+
+class Stretch(BaseModel):
+    start: int
+    stop: int
+    why: str
+
+
+class Repeat(BaseModel):
+    """Marks at a steady pitch in the lane at `x`. `defects` has their numbers."""
+
+    x: float
+    first_row: int
+    last_row: int
+    pitch_rows: float
+    pitch_mm: float | None
+    roll_diameter_mm: float | None
+    roll: str | None
+    defects: tuple[int, ...]

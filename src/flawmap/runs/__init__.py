@@ -1,0 +1,1 @@
+"""Whole jobs, from sources to stored results, and the workers that do them."""

@@ -1,0 +1,1 @@
+"""Where frames come from: files, their order in a coil, and watched folders."""

@@ -1,0 +1,162 @@
+"""The stored form of results: `results.jsonl` and `defects.csv`."""
+
+import csv
+import io
+import json
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Literal, TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from flawmap.decoding.tables import as_text
+from flawmap.errors import FlawmapError
+from flawmap.records.defect import Defect
+from flawmap.records.findings import Repeat, Stretch
+from flawmap.records.recipe import explain
+from flawmap.records.result import Verdict
+
+
+class Stored(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    format_version: Literal[1] = 1
+
+    def line(self) -> bytes:
+        with suppress(ValueError):
+            if (text := self.model_dump_json()).isascii():
+                return text.encode() + b"\n"
+        # The standard library's writer is slower, but escapes any name, even one that is not valid Unicode.
+        return json.dumps(self.model_dump(), separators=(",", ":")).encode() + b"\n"
+
+
+Line = TypeVar("Line", bound=Stored)
+Side = Literal["top", "bottom"]
+
+
+class Record(Stored):
+    """One input's line in `results.jsonl`. Paths of pictures are relative to the run's folder."""
+
+    source: str
+    page: int | None = None
+    status: str
+    verdict: Verdict
+    reason: str
+    score: float | None = None
+    threshold: float | None = None
+    width: int | None = None
+    height: int | None = None
+    rows: tuple[int, int] | None = None
+    inspected_share: float = 0.0
+    defects: tuple[Defect, ...] = ()
+    mask: str | None = None
+    overlay: str | None = None
+    pictures: str | None = None
+
+    @property
+    def name(self) -> str:
+        return f"{self.source}, page {self.page}" if self.page else self.source
+
+
+class CoilDefect(Stored):
+    """One line of `defects.jsonl`: a joined defect, with y counted from the coil's first row."""
+
+    number: int
+    crop: str
+    defect: Defect
+
+
+class CoilSummary(Stored):
+    """`coil.json`. `edges` has a row and the strip's left and right x there, at up to 2000 places."""
+
+    coil_id: str
+    side: Side
+    complete: bool = False
+    verdict: Verdict = "not_inspected"
+    reason: str = ""
+    score: float = 0.0
+    defects: int = 0
+    frames: int = 0
+    rows: int = 0
+    width: int = 0
+    length_m: float | None = None
+    not_inspected_m: float | None = None
+    not_inspected: tuple[Stretch, ...] = ()
+    repeats: tuple[Repeat, ...] = ()
+    edges: tuple[tuple[int, int, int], ...] = ()
+
+    @property
+    def rows_not_inspected(self) -> int:
+        return sum(gap.stop - gap.start for gap in self.not_inspected)
+
+
+def read_lines(path: Path, kind: type[Line]) -> Iterator[Line]:
+    """The whole lines of a stored file. A last line that a kill cut short is not one."""
+    with path.open("rb") as file:
+        for number, line in enumerate(file, 1):
+            if not line.endswith(b"\n"):
+                return
+            try:
+                # pydantic's own parser is faster, but refuses the escapes of a name that is not valid Unicode.
+                yield kind.model_validate(json.loads(line)) if b"\\udc" in line else kind.model_validate_json(line)
+            except ValidationError as error:
+                raise FlawmapError(f"{path}, line {number}: {explain(error)}") from None
+            except ValueError:
+                raise FlawmapError(f"{path}, line {number}: not valid JSON") from None
+
+
+def read_one(path: Path, kind: type[Line]) -> Line:
+    for stored in read_lines(path, kind):
+        return stored
+    raise FlawmapError(f"{path} is empty or cut short")
+
+
+_MEASURES = (
+    *("x0", "y0", "x1", "y1", "area", "centroid_x", "centroid_y", "length", "width", "angle", "contrast", "polarity"),
+    *("score", "length_mm", "width_mm", "area_mm2", "from_head_m", "from_edge_mm"),
+)
+DEFECT_COLUMNS = ("format_version", "source", "page", "defect", *_MEASURES)
+
+
+def _measures(d: Defect) -> tuple[object, ...]:
+    p = d.physical
+    physical = (p.length_mm, p.width_mm, p.area_mm2, p.from_head_m, p.from_edge_mm) if p else (None,) * 5
+    return (
+        *d.box,
+        d.area,
+        *d.centroid,
+        d.length,
+        d.width,
+        d.angle,
+        d.contrast,
+        d.polarity,
+        round(d.score, 3),
+        *physical,
+    )
+
+
+def defect_rows(record: Record) -> Iterator[tuple[object, ...]]:
+    for number, defect in enumerate(record.defects, 1):
+        yield (record.format_version, record.source, record.page, number, *_measures(defect))
+
+
+def write_coil_table(path: Path, coil: CoilSummary, defects: Iterable[CoilDefect]) -> None:
+    repeat_of = {mark: number for number, repeat in enumerate(coil.repeats, 1) for mark in repeat.defects}
+    with path.open("wb") as file:
+        header = ("format_version", "coil", "side", "defect", *_MEASURES, "from_tail_m", "repeat", "crop")
+        file.write(csv_bytes([header], first=True))
+        for stored in defects:
+            physical = stored.defect.physical
+            from_tail = physical and round((coil.length_m or 0) - physical.from_head_m, 4)
+            names = (coil.format_version, coil.coil_id, coil.side, stored.number)
+            file.write(
+                csv_bytes([(*names, *_measures(stored.defect), from_tail, repeat_of.get(stored.number), stored.crop)])
+            )
+
+
+def csv_bytes(rows: Iterable[Iterable[object]], *, first: bool = False) -> bytes:
+    """Rows for a spreadsheet. The `first` ones of a file carry the mark that tells Excel it is UTF-8."""
+    text = io.StringIO()
+    csv.writer(text).writerows([as_text(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
+    return text.getvalue().encode("utf-8-sig" if first else "utf-8", "backslashreplace")

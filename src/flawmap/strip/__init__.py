@@ -1,0 +1,5 @@
+"""Inspect an endless strip."""
+
+from flawmap.strip.scanner import LineScan
+
+__all__ = ["LineScan"]

@@ -1,0 +1,123 @@
+"""Inspect one band of a strip. Bands do not depend on each other, so they can run anywhere, in any order."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from flawmap import detectors
+from flawmap._arrays import Array
+from flawmap.detectors.detection import Detection
+from flawmap.imaging.drawing import crop_around
+from flawmap.imaging.picture import finite_pixels
+from flawmap.imaging.regions import Regions
+from flawmap.imaging.tiles import CELL
+from flawmap.imaging.usability import unusable_rows
+from flawmap.inspection.framing import Frame, NotInspectableError, check_roi, frame, why_not_to_trust
+from flawmap.inspection.measuring import region_contrasts
+from flawmap.records.recipe import Recipe
+
+# Rows from the first to the one after the last, and why they were not inspected.
+Gap = tuple[int, int, str]
+_UNUSABLE = "black, saturated or empty rows"
+
+
+@dataclass(frozen=True, eq=False)
+class Piece:
+    """The part of a defect within one band, in the strip's coordinates. `mask` fills its box."""
+
+    corner: Array
+    mask: Array
+    outline: Array
+    area: int
+    centroid: Array
+    contrast: float
+    score: float
+    edges: Array
+    crop: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Band:
+    """What was found in rows `start` to `stop`. `edges` has the strip's left and right x for each row."""
+
+    start: int
+    stop: int
+    pieces: list[Piece]
+    gaps: list[Gap]
+    edges: Array
+    top: float = 0.0
+
+
+def skipped_band(start: int, stop: int, why: str) -> Band:
+    return Band(start, stop, [], [(start, stop, why)], np.broadcast_to(0, (stop - start, 2)))
+
+
+def inspect_band(pixels: Array, first: int, start: int, stop: int, recipe: Recipe) -> Band:
+    """`pixels` begins at the strip's row `first`, and holds the band with context above and below."""
+    valid = _columns_of_interest(recipe, pixels.shape[1])
+    lost = unusable_rows(pixels)
+    if pixels.dtype.kind == "f":
+        lost |= ~finite_pixels(pixels).any(axis=1)
+    roi = ~lost[:, None] & valid if lost.any() or not valid.all() else None
+    if lost.all():
+        return skipped_band(start, stop, _UNUSABLE)
+    try:
+        part = frame(pixels, recipe.model_copy(update={"roi": None}), roi, endless=True)
+    except NotInspectableError as error:
+        return skipped_band(start, stop, str(error))
+    found = detectors.for_recipe(recipe).detect(part.picture, recipe, endless=True)
+    core = slice(start - first, stop - first)
+    edges = np.zeros((len(pixels), 2), int)
+    edges[part.window[0]] = part.edges
+    pieces = _pieces(pixels, first, core, part, found) if found.top > found.threshold else []
+    if doubt := why_not_to_trust(part, recipe, found, clean=True):
+        return Band(start, stop, pieces, [(start, stop, doubt)], edges[core], found.top)
+    seen = np.zeros(len(pixels), bool)
+    seen[part.window[0]] = part.picture.valid.any(axis=1)
+    changes = np.flatnonzero(np.diff(~seen[core], prepend=False, append=False)).reshape(-1, 2) + start
+    gaps = [(begin, end, _UNUSABLE) for begin, end in changes.tolist()]
+    return Band(start, stop, pieces, gaps, edges[core], found.top)
+
+
+def _columns_of_interest(recipe: Recipe, width: int) -> Array:
+    """A region of interest can limit a strip only across."""
+    if (mask := check_roi(recipe)) is not None:
+        return np.asarray(mask.any(axis=0))
+    x0, _, x1, _ = recipe.roi if isinstance(recipe.roi, tuple) else (0, 0, width, 0)
+    return (np.arange(width) >= x0) & (np.arange(width) < x1)
+
+
+def _pieces(pixels: Array, first: int, core: slice, part: Frame, found: Detection) -> list[Piece]:
+    top, left = part.window[0].start, part.window[1].start
+    marked = found.scores > found.threshold
+    marked[: max(0, core.start - top)] = marked[max(0, core.stop - top) :] = False
+    # Only the box that holds marks is labelled, from a whole cell so that the background lines up.
+    x, y, width, height = cv2.boundingRect(marked.view(np.uint8))
+    if not width:
+        return []
+    window = np.s_[y // CELL * CELL : y + height, x // CELL * CELL : x + width]
+    regions = Regions(marked[window])
+    if found.background is None:
+        contrasts = region_contrasts(Regions(marked), part.picture, None)
+    else:
+        contrasts = region_contrasts(regions, part.picture.crop(window), found.background[y // CELL :, x // CELL :])
+    scores, centroids = regions.maxima(found.scores[window]), regions.centroids()
+    in_band = np.array([left + window[1].start, top + window[0].start])
+    in_strip = in_band + np.array([0, first])
+    pieces = []
+    for k, outline in sorted(regions.outlines(regions.mask).items(), key=lambda item: item[0]):
+        low, high = outline.min(axis=0), outline.max(axis=0) + 1
+        piece = Piece(
+            corner=low + in_strip,
+            mask=regions.patch(k, np.s_[low[1] : high[1], low[0] : high[0]]),
+            outline=outline + in_strip,
+            area=int(regions.areas[k]),
+            centroid=centroids[k] + in_strip,
+            contrast=float(contrasts[k]),
+            score=float(scores[k]),
+            edges=part.edges[window[0].start + round(centroids[k, 1])],
+            crop=crop_around(pixels, (*(low + in_band), *(high + in_band))).copy(),
+        )
+        pieces.append(piece)
+    return pieces

@@ -1,0 +1,137 @@
+import numpy as np
+import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
+
+import flawmap
+from flawmap.records.recipe import Recipe
+from flawmap.strip.repeats import find_repeats
+from flawmap.synthetic import Surface
+
+
+def stream(pixels, height=500, recipe=None):
+    line, found = flawmap.LineScan(recipe, threads=2), []
+    for top in range(0, len(pixels), height):
+        block = pixels[top : top + height].copy()
+        for defect in line.push(block):
+            assert line.rows - defect.box[3] <= line.latency + height
+            found.append(defect)
+        block[:] = 0
+    return found + line.finish(), line
+
+
+@pytest.fixture(scope="module")
+def strip():
+    surface = Surface(6200, 512).scratch((300, 2500), 2400, 88, 35).pit((100, 1022), 4, -39).pit((400, 6196), 4, -39)
+    return surface.patch((150, 4096), 40, -40).pit((200, 0), 4, 39).pixels()
+
+
+def test_each_defect_is_found_once_whatever_the_block_height(strip):
+    found, line = stream(strip)
+    assert len(found) == 5
+    assert line.not_inspected == []
+    assert max(defect.length for defect in found) == pytest.approx(2400, rel=0.01)
+    assert all(stream(strip, height)[0] == found for height in (7, 1024, 6200))
+
+
+def test_a_strip_and_a_frame_agree(strip):
+    whole, streamed = (
+        sorted(defects, key=lambda d: d.box[1]) for defects in (flawmap.segment(strip).defects, stream(strip)[0])
+    )
+    for one, other in zip(whole, streamed, strict=True):
+        np.testing.assert_allclose(one.box, other.box, atol=2)
+        assert one.area == pytest.approx(other.area, rel=0.1, abs=4)
+
+
+def test_wandering_edges_and_drifting_light_are_ignored_but_a_crack_and_a_hole_are_not():
+    y, x = np.mgrid[:5000, :640]
+    left = 80 + 30 * np.sin(y / 500)
+    outside = (
+        (x < left) | (x > left + 480) | (np.hypot(x - 300, y - 3000) < 6) | ((abs(y - 1500) < 4) & (x < left + 30))
+    )
+    pixels = np.where(outside, Surface(5000, 640, level=6, noise=1).values, Surface(5000, 640).values * (1 + y / 12000))
+    crack, hole = stream(
+        pixels.round().clip(0).astype(np.uint8), recipe=Recipe(pixel_size={"across": 0.5, "along": 2})
+    )[0]
+    assert crack.centroid[1] == pytest.approx(1500, abs=3)
+    assert hole.physical.from_head_m == pytest.approx(6, abs=0.005)
+    assert hole.physical.from_edge_mm == pytest.approx((300 - left[3000, 0]) / 2, abs=3)
+    assert hole.physical.length_mm == pytest.approx(23, abs=4)
+
+
+@pytest.mark.parametrize("level", [2, 255])
+def test_a_lamp_failure_is_length_not_inspected(level):
+    pixels = Surface(3000, 256).pixels()
+    pixels[900:1300] = level
+    found, line = stream(pixels)
+    assert found == []
+    assert [gap[:2] for gap in line.not_inspected] == [(900, 1300)]
+
+
+def test_the_cameras_pattern_is_learnt_and_a_new_line_is_one_defect():
+    gain = 1 + 0.03 * np.random.default_rng(0).standard_normal(400)
+    gain[[90, 200]] = 0.6, 0
+
+    def camera(surface):
+        return (surface.values * gain).round().clip(0, 255).astype(np.uint8)
+
+    recipe = flawmap.calibrate([camera(Surface(256, 400, seed=seed)) for seed in range(20)], features="builtin")
+    clean = Surface(9000, 400, seed=50)
+    assert stream(camera(clean))[0]
+    found, line = stream(camera(clean), recipe=recipe)
+    assert (found, line.not_inspected) == ([], [])
+    clean.values[:, 300:302] += 25
+    (scratch,) = stream(camera(clean), recipe=recipe)[0]
+    assert (scratch.box[1], scratch.box[3]) == (0, 9000)
+
+
+def test_blas_is_held_to_one_thread_and_then_given_back():
+    def counts():
+        return {library["num_threads"] for library in threadpool_info() if "scipy" in library["prefix"]}
+
+    flawmap.segment(Surface(64, 64).pixels())
+    with threadpool_limits(2):
+        before, line = counts(), flawmap.LineScan()
+        line.push(Surface(2500, 64).pixels())
+        assert counts() <= {1}
+        line.finish()
+        assert counts() == before
+
+
+def test_misuse_is_a_plain_error():
+    line = flawmap.LineScan()
+    line.push(np.zeros((5, 100), np.uint8))
+    with pytest.raises(flawmap.ImageError, match="90 pixels wide"):
+        line.push(np.zeros((5, 90), np.uint8))
+    assert line.finish() == []
+    assert [gap[:2] for gap in line.not_inspected] == [(0, 5)]
+    with pytest.raises(flawmap.SettingError, match="finished"):
+        line.push(np.zeros((5, 100), np.uint8))
+
+
+MILL = Recipe(
+    pixel_size={"across": 0.5, "along": 0.5},
+    rolls=[{"name": "F3", "diameter_mm": 600}, {"name": "F5", "diameter_mm": 700}],
+)
+
+
+@pytest.mark.parametrize("turns", [20, 900])
+@pytest.mark.parametrize("seed", range(5))
+def test_repeating_marks_among_others(seed, turns):
+    random, pitch = np.random.default_rng(seed), np.pi * 600 / 0.5
+    marks = (np.arange(turns) * pitch + random.normal(0, 1.5, turns))[random.permutation(turns)[: int(0.7 * turns)]]
+    y = np.concatenate([marks, random.uniform(0, turns * pitch, 5 * turns)])
+    x = np.concatenate(
+        [random.normal(705, 1.5, len(marks) + turns // 2), random.uniform(0, 2048, 5 * turns - turns // 2)]
+    )
+    (repeat,) = find_repeats(x, y, MILL)
+    assert (repeat.roll, repeat.roll_diameter_mm) == ("F3", pytest.approx(600, abs=1))
+    assert sum(number <= len(marks) for number in repeat.defects) >= 0.9 * len(marks)
+
+
+@pytest.mark.parametrize(("count", "width"), [(30, 5), (500, 5), (20000, 2048)])
+def test_random_defects_do_not_repeat(count, width):
+    for seed in range(3):
+        random = np.random.default_rng(seed)
+        bursts = random.choice(random.uniform(0, 1e6, 10), count) + random.normal(0, 2000, count)
+        for y in (random.uniform(0, 1e6, count), bursts):
+            assert find_repeats(random.uniform(0, width, count), y, MILL) == []
