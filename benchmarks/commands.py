@@ -16,7 +16,7 @@ from flawmap.evaluation.metrics import measure
 from flawmap.report import write_report
 from flawmap.runs import scan
 from flawmap.runs.executors import start_workers
-from flawmap.store.run_folder import claim, open_records
+from flawmap.store.run_folder import RunInfo, claim
 
 
 def start_up(folder, image):
@@ -45,8 +45,11 @@ def scanning(folder, paths):
     def run(pool, method="default", page=True):
         recipe = flawmap.Recipe(method=method)
         shutil.rmtree(folder / "out", ignore_errors=True)
-        with claim(folder / "out", "scan", recipe, [], "new"), open_records(folder / "out") as records:
-            list(scan.scan_files(paths, records, recipe, pool)[1])
+        with (
+            claim(folder / "out", RunInfo.new("scan", recipe), [], "new"),
+            scan.Scan(folder / "out", recipe, pool) as job,
+        ):
+            list(job.take(job.new_frames(paths)))
         if page:
             write_report(folder / "out")
 

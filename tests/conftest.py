@@ -1,5 +1,9 @@
 import json
 import os
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -56,6 +60,26 @@ def save(path, pixels, **options):
 
 def records(folder, name="results.jsonl"):
     return [json.loads(line) for line in (folder / name).read_text().splitlines()]
+
+
+@contextmanager
+def running(*arguments):
+    with subprocess.Popen([sys.executable, "-m", *map(str, arguments)], stderr=subprocess.PIPE, text=True) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def lines(path):
+    return path.read_bytes().count(b"\n") if path.exists() else 0
 
 
 def f1(mask, truth):

@@ -14,7 +14,7 @@ if hasattr(os, "register_at_fork"):
     # A child must not inherit the lock while another thread holds it.
     os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)
 _users = 0
-_before: list[int] = []
+_limit: Any = None
 
 
 @cache
@@ -24,27 +24,27 @@ def _blas() -> Any:
     return ThreadpoolController().select(user_api="blas")
 
 
+def _counts() -> list[int]:
+    return [library.num_threads for library in _blas().lib_controllers]
+
+
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
-    """The last of several users restores the number of threads that BLAS had.
-
-    threadpoolctl heeds only the first living thread that used it, so enter this in the caller's own
-    thread rather than in a pool's. A restoring that it ignores is tried again at the next exit.
-    """
-    global _users
+    """The limit is the whole process's: the first of several users sets it, and the last lifts it."""
+    global _users, _limit
     with _lock:
-        libraries = _blas().lib_controllers
-        _before[:] = _before or [library.num_threads for library in libraries]
         _users += 1
-        for library in libraries:
-            library.set_num_threads(1)
+        if _limit is None and max(before := _counts(), default=1) > 1:
+            limit = _blas().limit(limits=1)
+            # threadpoolctl heeds only the thread that set a limit, until that thread leaves one of its blocks.
+            # The last user may be another thread, so control is given back at once, by a block that changes nothing.
+            with _blas().limit(limits=None):
+                _limit = limit if _counts() != before else None
     try:
         yield
     finally:
         with _lock:
             _users -= 1
-            if not _users:
-                for library, count in zip(libraries, _before, strict=True):
-                    library.set_num_threads(count)
-                if _before == [library.num_threads for library in libraries]:
-                    _before.clear()
+            if not _users and _limit is not None:
+                with _limit:
+                    _limit = None

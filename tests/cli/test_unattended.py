@@ -2,40 +2,16 @@ import errno
 import json
 import os
 import signal
-import subprocess
-import sys
-import time
-from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 
 from flawmap.synthetic import Surface
-from tests.conftest import records, save
+from tests.conftest import lines, records, running, save, wait_for
 
 
 def frame(folder, number):
     return save(folder / f"{number}.png", Surface(128, 128, seed=number).pit((50, 50), 5, -50).pixels())
-
-
-@contextmanager
-def running(*arguments):
-    with subprocess.Popen([sys.executable, "-m", *map(str, arguments)], stderr=subprocess.PIPE, text=True) as process:
-        try:
-            yield process
-        finally:
-            process.kill()
-
-
-def wait_for(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-
-
-def lines(path):
-    return path.read_bytes().count(b"\n") if path.exists() else 0
 
 
 def test_watching_waits_for_whole_files_and_resumes_after_a_kill(cli, tmp_path):
@@ -73,7 +49,7 @@ def test_watched_coils_close_and_an_interrupted_one_never_passes(tmp_path):
         frame(root / "Z", number)
     with running(*watch) as process:
         save(root / "A/1.png", Surface(128, 128).pixels())
-        wait_for(lambda: (out / "coils/A/defects.jsonl").exists())
+        wait_for(lambda: coil("Z"))
         process.send_signal(signal.SIGTERM)
         assert process.wait() == 130
         assert "--resume" in process.stderr.read()
@@ -88,18 +64,18 @@ def test_watched_coils_close_and_an_interrupted_one_never_passes(tmp_path):
 def test_a_full_disk_leaves_valid_results(cli, tmp_path, monkeypatch):
     for number in range(3):
         frame(tmp_path / "in", number)
-    write = Path.write_bytes
+    opener = Path.open
 
-    def filling_up(path, data):
-        if lines(tmp_path / "out/results.jsonl") == 2:
+    def filling_up(path, mode="r", *arguments, **options):
+        if mode == "wb" and lines(tmp_path / "out/results.jsonl") == 2:
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
-        return write(path, data)
+        return opener(path, mode, *arguments, **options)
 
     with monkeypatch.context() as patch:
-        patch.setattr(Path, "write_bytes", filling_up)
+        patch.setattr(Path, "open", filling_up)
         status, _, errors = cli("scan", tmp_path / "in", "--out", tmp_path / "out", "-j", 1)
     assert (status, errors.count("\n"), len(records(tmp_path / "out"))) == (1, 1, 2)
-    assert "No space" in errors
+    assert "000003-2.view.jpg: No space" in errors
     assert cli("scan", tmp_path / "in", "--out", tmp_path / "out", "--resume")[0] == 0
     assert len(records(tmp_path / "out")) == 3
 

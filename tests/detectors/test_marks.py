@@ -215,7 +215,7 @@ def test_any_array_gives_a_consistent_result(height, width, channels, dtype, hol
 def test_a_partly_saturated_frame_does_not_pass_for_a_mark_that_the_rules_allow():
     pixels = Surface(level=252, vignette=0).pit((100, 100), 6, -120).pixels()
     assert flawmap.segment(pixels).verdict == "hold"
-    lenient = flawmap.Recipe(rules=[{"verdict": "hold", "min_length": 100}])
+    lenient = flawmap.Recipe(rules=[{"verdict": "hold", "min_length": 100}], other_defects="pass")
     result = flawmap.segment(pixels, recipe=lenient)
     assert (result.verdict, len(result.defects)) == ("not_inspected", 1)
     assert "saturated" in result.status

@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
-from threadpoolctl import threadpool_info, threadpool_limits
 
 import flawmap
 from flawmap.records.recipe import Recipe
 from flawmap.strip.repeats import find_repeats
 from flawmap.synthetic import Surface
+from tests.conftest import wait_for
 
 
 def stream(pixels, height=500, recipe=None):
@@ -84,17 +84,49 @@ def test_the_cameras_pattern_is_learnt_and_a_new_line_is_one_defect():
     assert (scratch.box[1], scratch.box[3]) == (0, 9000)
 
 
-def test_blas_is_held_to_one_thread_and_then_given_back():
-    def counts():
-        return {library["num_threads"] for library in threadpool_info() if "scipy" in library["prefix"]}
+def test_a_finished_defect_is_polled_without_more_rows(strip):
+    with flawmap.LineScan(threads=4) as line:
+        assert line.verdict == "not_inspected"
+        found = line.push(strip[:1100])
+        wait_for(lambda: found.extend(line.poll()) or found)
+        assert (found[0].id, found[0].box[1], line.verdict) == (1, 0, "hold")
+        assert found[0].crop.max() > 145
+    assert [(defect.id, defect.box[1]) for defect in line.poll()] == [(2, 1022)]
+    assert line.reason.startswith("2 defects")
 
-    flawmap.segment(Surface(64, 64).pixels())
-    with threadpool_limits(2):
-        before, line = counts(), flawmap.LineScan()
-        line.push(Surface(2500, 64).pixels())
-        assert counts() <= {1}
-        line.finish()
-        assert counts() == before
+
+def test_the_verdict_counts_a_defect_that_has_not_ended():
+    surface = Surface(4000, 128)
+    surface.values[:, 60:62] += 40
+    line = flawmap.LineScan(threads=1)
+    assert (line.push(surface.pixels()), line.verdict) == ([], "hold")
+
+
+def test_a_strip_that_an_error_cut_short_does_not_pass():
+    with flawmap.LineScan() as whole:
+        whole.push(Surface(1500, 128).pixels())
+    with pytest.raises(TimeoutError), flawmap.LineScan(threads=1) as cut:
+        cut.push(Surface(4000, 128).pixels())
+        raise TimeoutError
+    assert (whole.verdict, cut.verdict) == ("pass", "not_inspected")
+
+
+def test_repeating_marks_name_their_defects():
+    surface = Surface(3000, 128).pit((90, 5), 5, -50)
+    for turn in range(8):
+        surface.pit((30, 100 + 350 * turn), 5, -50)
+    line = stream(surface.pixels())[1]
+    assert [(repeat.pitch_rows, repeat.defects) for repeat in line.repeats] == [(350, tuple(range(2, 10)))]
+
+
+@pytest.mark.parametrize("height", [77, 500])
+@pytest.mark.parametrize("buffers", [1, 3])
+def test_a_frozen_camera_is_length_not_inspected(height, buffers):
+    pixels = Surface(4000, 128).pit((50, 1450), 5, -50).pixels()
+    pixels[1500:3600] = np.resize(pixels[1500 - 100 * buffers : 1500], (2100, 128))
+    line = stream(pixels, height)[1]
+    assert [gap[:2] for gap in line.not_inspected] == [(1500, 3600)]
+    assert line.repeats == []
 
 
 def test_misuse_is_a_plain_error():

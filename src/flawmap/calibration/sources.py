@@ -18,8 +18,8 @@ from flawmap.imaging.usability import Traits, traits
 from flawmap.inspection.framing import Frame, NotInspectableError, Source, frame, load
 from flawmap.records.recipe import Recipe
 from flawmap.records.settings import Box
-from flawmap.runs.scan import Job, plan
 from flawmap.sources.files import by_name, find_images
+from flawmap.sources.frames import Job, plan
 
 Images = Iterable[Source] | str | os.PathLike[str]
 Defects = Iterable[tuple[Source, Source | None] | Source]

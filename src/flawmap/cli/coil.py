@@ -1,7 +1,9 @@
 """`flawmap coil`."""
 
+import os
+import time
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal, NoReturn
@@ -10,15 +12,16 @@ from typer import Argument, Option
 
 from flawmap.cli import options
 from flawmap.cli.console import say, tracked
-from flawmap.cli.scan import list_inputs, make_watcher, name_if_not_inspected
+from flawmap.cli.scan import alerter, list_inputs, name_if_not_inspected
 from flawmap.errors import SettingError
 
 if TYPE_CHECKING:
-    from flawmap.records.recipe import Recipe
     from flawmap.runs.executors import Workers
-    from flawmap.runs.scan import Job
+    from flawmap.sources.fields import FramePattern
     from flawmap.sources.watch import Watcher
-    from flawmap.store.records import CoilSummary, Side
+    from flawmap.store.records import CoilSummary
+
+_PATTERN_HELP = "The frames' names, such as top_{n}.png: {n} is the counter, {t} a time, and * anything."
 
 
 def coil(
@@ -27,6 +30,7 @@ def coil(
     recipe: options.RecipeFile = None,
     coil_id: Annotated[str | None, Option(help="Default: the name of the frames' folder.")] = None,
     side: Annotated[Literal["top", "bottom"], Option(help="The side that the camera sees.")] = "top",
+    frame_pattern: Annotated[str | None, Option(metavar="PATTERN", help=_PATTERN_HELP)] = None,
     threshold: options.Threshold = None,
     min_area: options.MinArea = None,
     polarity: options.Polarity = None,
@@ -42,28 +46,60 @@ def coil(
     fail_on_defect: options.FailOnDefect = False,
 ) -> int:
     """Inspect consecutive frames as one strip."""
-    from flawmap.runs.frames import counter_stride
-    from flawmap.runs.scan import plan
-    from flawmap.sources.files import natural_key
-    from flawmap.store.run_folder import claim
+    from flawmap.report import Refresher
+    from flawmap.runs.feeding import inspect_files
+    from flawmap.runs.follow import is_wanted
+    from flawmap.sources.fields import FramePattern
+    from flawmap.sources.sequence import arrange
+    from flawmap.sources.watch import Watcher
+    from flawmap.store.run_folder import RunInfo, claim
     from flawmap.strip.scanner import strip_recipe
 
     chosen = strip_recipe(
         recipe, threshold=threshold, min_area=min_area, polarity=polarity, roi=options.box_or_path(roi)
     ).replace(thorough=thorough or None)
-    mode = options.mode(overwrite, resume)
+    mode, pattern = options.mode(overwrite, resume), FramePattern.parse(frame_pattern) if frame_pattern else None
     if watch:
         if len(paths) > 1 or not paths[0].is_dir() or coil_id or paths[0].resolve() == out.resolve():
             raise SettingError("--watch takes one folder other than --out, and the coil ids from its subfolders' names")
-        with _band_workers(scheduler, workers) as pool, claim(out, "coils", chosen, paths, mode):
-            _follow(paths[0], out, chosen, pool, side, make_watcher(out, patience, silence))
-    frames = sorted(list_inputs(paths), key=lambda path: [natural_key(part) for part in path.absolute().parts])
-    name = coil_id or frames[0].resolve().parent.name
-    with _band_workers(scheduler, workers) as pool, claim(out, "coil", chosen, frames, mode):
-        jobs = plan(frames)
-        _prepare_to_redo(out, frames)
-        summary = _run(tracked(jobs, "Inspecting", len(jobs)), out, chosen, pool, name, side, counter_stride(frames))
+        with _band_workers(scheduler, workers) as pool, claim(out, RunInfo.new("coils", chosen, side=side), [], mode):
+            _follow(paths[0], out, pool, Watcher(paths, patience, silence, alerter(out), wanted=is_wanted), pattern)
+    carrying_on = resume and (out / "results.jsonl").exists()
+    frames = _matching(list_inputs(paths, may_be_empty=carrying_on), pattern)
+    order = arrange(frames, pattern)
+    name = coil_id or (RunInfo.of(out).coil_id if carrying_on else _folder_name(frames))
+    with (
+        _band_workers(scheduler, workers) as pool,
+        claim(out, RunInfo.new("coil", chosen, coil_id=name, side=side), frames, mode),
+        Refresher(out) as page,
+    ):
+        summary = inspect_files(
+            out, order, pattern, pool, name_if_not_inspected, lambda files: tracked(files, "Inspecting", len(files))
+        )
+    _announce(summary, page.path)
     return 1 if summary.not_inspected else options.exit_status(Counter([summary.verdict]), fail_on_defect)
+
+
+def _matching(frames: list[Path], pattern: "FramePattern | None") -> list[Path]:
+    others = dict.fromkeys(frame for frame in frames if pattern and not pattern.match(frame))
+    if others and len(others) == len(frames):
+        raise SettingError(f"--frame-pattern matches none of the files, such as {frames[0]}")
+    if others:
+        say(f"Left out {len(others)} that --frame-pattern does not match, such as {next(iter(others))}")
+    return [frame for frame in frames if frame not in others]
+
+
+def _folder_name(frames: list[Path]) -> str:
+    """Of the folder that holds them all."""
+    folders = [folder.resolve().parts for folder in {frame.parent for frame in frames}]
+    return Path(*os.path.commonprefix(folders)).name or frames[0].parent.name  # noqa: RUF071 (parts, not letters)
+
+
+def _announce(summary: "CoilSummary", page: Path) -> None:
+    say(f"Coil {summary.coil_id}, {summary.side}: {summary.verdict.replace('_', ' ')}: {summary.reason}")
+    if summary.caveat:
+        say(f"Note: {summary.caveat}")
+    say(f"Report: {page}")
 
 
 @contextmanager
@@ -80,73 +116,26 @@ def _band_workers(scheduler: str | None, threads: int | None) -> Iterator["Worke
         yield pool
 
 
-def _prepare_to_redo(out: Path, frames: list[Path]) -> None:
-    """A coil is resumed from its head, so that defects join and marks repeat just as in an unbroken run."""
-    from flawmap.store.records import Record, read_lines
-    from flawmap.store.run_folder import clear
-
-    if (out / "results.jsonl").exists():
-        present = {frame.resolve() for frame in frames}
-        for record in read_lines(out / "results.jsonl", Record):
-            if Path(record.source).resolve() not in present:
-                raise SettingError(f"cannot resume {out}: {record.source} is no longer among the frames")
-        clear(out)
-
-
-def _run(
-    jobs: Iterable["Job"], out: Path, recipe: "Recipe", pool: "Workers", name: str, side: "Side", stride: int
-) -> "CoilSummary":
+def _follow(root: Path, out: Path, pool: "Workers", watcher: "Watcher", pattern: "FramePattern | None") -> NoReturn:
     from flawmap.report import Refresher
-    from flawmap.runs.coil import inspect_coil
-    from flawmap.store.run_folder import open_records
-
-    with open_records(out, table=False) as run, Refresher(out) as page:
-        summary = inspect_coil(
-            jobs, run, recipe, pool, coil_id=name, side=side, stride=stride, seen=name_if_not_inspected
-        )
-    say(f"Coil {name}, {side}: {summary.verdict.replace('_', ' ')}: {summary.reason}")
-    say(f"Report: {page.path}")
-    return summary
-
-
-def _follow(root: Path, out: Path, recipe: "Recipe", pool: "Workers", side: "Side", watcher: "Watcher") -> NoReturn:
-    from flawmap.report import write_report
     from flawmap.runs.executors import quiet_opencv
-    from flawmap.sources.files import find_images
-    from flawmap.store.records import CoilSummary, read_one
-    from flawmap.store.run_folder import claim
+    from flawmap.runs.follow import Follower
+    from flawmap.sources.watch import POLL
+
+    def closed(summary: "CoilSummary", folder: Path) -> None:
+        (page := Refresher(folder)).draw()
+        _announce(summary, page.path)
+        shift.outdated = True
 
     quiet_opencv()
-    changed_at: dict[Path, int] = {}
-    while True:
-        for folder in watcher.coil_folders(root):
-            if changed_at.get(folder) == (stamp := folder.stat().st_mtime_ns):
-                continue
-            changed_at[folder] = stamp
-            target, frames = out / "coils" / folder.name, find_images([folder]).images
-            stored = read_one(target / "coil.json", CoilSummary) if (target / "coil.json").exists() else None
-            # A finished coil is done again only if frames came after it was closed.
-            if stored and stored.complete and stored.frames >= len(frames):
-                continue
-            with claim(target, "coil", recipe, [], "resume"):
-                try:
-                    _prepare_to_redo(target, frames)
-                except SettingError as error:
-                    watcher.alert(str(error))
-                    continue
-                _run(_arriving(watcher, folder), target, recipe, pool, folder.name, side, stride=1)
-            write_report(out)
-        watcher.rest()
-
-
-def _arriving(watcher: "Watcher", folder: Path) -> Iterator["Job"]:
-    from flawmap.runs.scan import plan
-    from flawmap.sources.files import natural_key
-
-    number, newest = 1, natural_key("")
-    for path in watcher.coil_frames(folder):
-        late = natural_key(path.name) < newest
-        newest = max(newest, natural_key(path.name))
-        for job in plan([path], number):
-            number += 1
-            yield job._replace(problem="it arrived after later frames") if late else job
+    with (
+        Refresher(out) as shift,
+        Follower(root, out, pool, watcher, pattern, name_if_not_inspected, closed) as follower,
+    ):
+        while True:
+            before = follower.open_coils
+            follower.step()
+            # A page that lists the closed coils must not leave out an open one.
+            shift.outdated |= follower.open_coils != before and shift.path.exists()
+            shift.now_and_then()
+            time.sleep(POLL)

@@ -22,9 +22,9 @@ def report(
     from flawmap.records.recipe import Recipe
     from flawmap.report import write_overview, write_report
     from flawmap.report.coco import coco_json
-    from flawmap.report.pages import coil_runs
     from flawmap.report.regrade import StoredRun
     from flawmap.sources.files import RUN_FILE
+    from flawmap.store.run_folder import coil_runs
 
     changes = Recipe.load(recipe) if recipe else None
     found = [
@@ -39,10 +39,20 @@ def report(
             say(line)
     pages = [write_report(folder, changes) for folder in found]
     if found != folders or len(found) > 1 or out:
-        parent = folders[0] if len(folders) == 1 else Path(os.path.commonpath([folder.absolute() for folder in found]))
+        parent = folders[0] if len(folders) == 1 else _common_folder(found)
         name = "report.html" if (parent / RUN_FILE).exists() else "shift.html"
         pages = [write_overview(found, out / name if out and out.is_dir() else out or parent / name, changes)]
     if coco:
         write_whole(coco, coco_json(record for run in runs for record in run.records()))
         say(f"COCO: {coco}")
+    for run in runs:
+        if not run.info.finished:
+            say(f"{run.folder} is unfinished: {run.progress()}")
     say(f"Report: {pages[0]}")
+
+
+def _common_folder(folders: list[Path]) -> Path:
+    try:
+        return Path(os.path.commonpath([folder.absolute() for folder in folders]))
+    except ValueError:  # They are on two drives.
+        return folders[0].absolute().parent

@@ -2,7 +2,9 @@
 
 import shlex
 import sys
+import time
 from collections import Counter
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -14,7 +16,6 @@ from flawmap.errors import SettingError
 
 if TYPE_CHECKING:
     from flawmap.records.recipe import Recipe
-    from flawmap.sources.watch import Watcher
     from flawmap.store.records import Record
     from flawmap.store.run_folder import Mode
 
@@ -49,20 +50,19 @@ def scan(
     chosen = resolve(
         recipe, method=method, threshold=threshold, min_area=min_area, polarity=polarity, roi=options.box_or_path(roi)
     ).replace(superpixels=superpixels, alpha=alpha, beta=beta, mu=mu, rho=rho, tolerance=tolerance)
-    watcher = make_watcher(out, patience, silence) if watch else None
-    verdicts = run_scan(paths, out, chosen, scheduler or workers, options.mode(overwrite, resume), watcher)
+    waits = (patience, silence) if watch else None
+    verdicts = run_scan(paths, out, chosen, scheduler or workers, options.mode(overwrite, resume), waits)
     return options.exit_status(verdicts, fail_on_defect)
 
 
-def make_watcher(out: Path, patience: float, silence: float) -> "Watcher":
-    from flawmap.sources.watch import Watcher
+def alerter(out: Path) -> Callable[[str], None]:
     from flawmap.store.run_folder import log_event
 
     def alert(message: str) -> None:
         say(message, error=True)
         log_event(out, message)
 
-    return Watcher(patience, silence, alert)
+    return alert
 
 
 def list_inputs(paths: list[Path], *, may_be_empty: bool = False) -> list[Path]:
@@ -95,31 +95,41 @@ def run_scan(
     recipe: "Recipe",
     workers: int | str | None,
     mode: "Mode",
-    watcher: "Watcher | None" = None,
+    watch: tuple[float, float] | None = None,
 ) -> Counter[str]:
+    """`watch` has the patience and the silence, in seconds, for a run that follows its folders."""
     from flawmap import detectors
     from flawmap.inspection.framing import check_files
     from flawmap.report import Refresher
-    from flawmap.runs.executors import start_workers
-    from flawmap.runs.scan import scan_files
-    from flawmap.store.run_folder import claim, open_records
+    from flawmap.runs.executors import quiet_opencv, start_workers
+    from flawmap.runs.scan import Scan
+    from flawmap.sources.watch import POLL, Watcher
+    from flawmap.store.run_folder import RunInfo, claim
 
     check_files(recipe)
+    quiet_opencv()
     if detectors.for_recipe(recipe).compiled:
         announce_compiling()
-    images = list_inputs(paths, may_be_empty=bool(watcher))
+    watcher, images = (Watcher(paths, *watch, alerter(out)), []) if watch else (None, list_inputs(paths))
     with (
         start_workers(workers, sys.maxsize if watcher else len(images)) as pool,
-        claim(out, "scan", recipe, images, mode),
-        open_records(out) as run,
+        claim(out, RunInfo.new("scan", recipe), images, mode) as info,
+        Scan(out, recipe, pool) as run,
         Refresher(out) as page,
     ):
-        for batch in watcher.batches(paths) if watcher else [images]:
-            total, records = scan_files(batch, run, recipe, pool)
-            for record in tracked(records, "Scanning", total):
+        info.save(out, finished=False, inputs=None)
+        while watcher:
+            watcher.look()
+            for record in run.take_arrivals(watcher):
                 name_if_not_inspected(record)
-            if watcher:
-                page.now_and_then()
+                page.outdated = True
+            page.now_and_then()
+            time.sleep(0 if watcher.ready(1) else POLL)
+        jobs = run.new_frames(images)
+        info.save(out, finished=False, inputs=(inputs := run.verdicts.total() + len(jobs)))
+        for record in tracked(run.take(jobs), "Scanning", len(jobs)):
+            name_if_not_inspected(record)
+        info.save(out, finished=True, inputs=inputs)
     say(", ".join(f"{run.verdicts[v]} {v.replace('_', ' ')}" for v in ("pass", "hold", "reject", "not_inspected")))
     if not recipe.calibration and 2 * (run.verdicts["hold"] + run.verdicts["reject"]) > run.verdicts.total():
         say("Most images were held. If they are good ones, let flawmap learn the product from a folder of such images:")

@@ -77,3 +77,13 @@ def texture_prior(columns: Array) -> Array:
     """Weights near 1 for ordinary columns, and down to 0.05 for the oddest."""
     distances = distance_from_median(columns)
     return np.exp(-3 * distances / (distances.max() or 1))
+
+
+def long_runs(flags: Array, least: int) -> Array:
+    """The flags that lie in a run of at least this many, which is odd."""
+    return (
+        cv2.morphologyEx(
+            flags.view(np.uint8)[:, None], cv2.MORPH_OPEN, np.ones((least, 1), np.uint8), borderValue=(0,)
+        )[:, 0]
+        > 0
+    )

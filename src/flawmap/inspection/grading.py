@@ -50,8 +50,8 @@ class Grader:
             if most >= rule.count:
                 fired.append((rule.verdict, f"{rule.name or f'rule {number}'}: {counted(most, 'defect')}{within}"))
         if not fired and self._recipe.other_defects == "hold":
-            unruled = " that no rule covers" if self._recipe.rules else ""
-            return "hold", f"{counted(self.count, 'defect')}{unruled}, the worst scoring {self.worst:.2f}"
+            unruled = "; no rule fired, and other defects hold" if self._recipe.rules else ""
+            return "hold", f"{counted(self.count, 'defect')}, the worst scoring {self.worst:.2f}{unruled}"
         if not fired:
             return "pass", f"{counted(self.count, 'defect')}, within the rules"
         fired.sort(key=lambda pair: WORST_FIRST.index(pair[0]))

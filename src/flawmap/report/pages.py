@@ -17,6 +17,7 @@ from urllib.parse import quote
 
 import jinja2
 import numpy as np
+from jinja2.utils import htmlsafe_json_dumps
 
 from flawmap import detectors
 from flawmap._files import write_whole
@@ -26,7 +27,10 @@ from flawmap.records.defect import Defect
 from flawmap.records.recipe import Recipe
 from flawmap.report.regrade import StoredRun
 from flawmap.runs.scan import SMALL_SIDE
-from flawmap.store.summary import length_text
+from flawmap.store.records import Record
+from flawmap.store.run_folder import coil_runs
+from flawmap.store.summary import is_open, stored_summary
+from flawmap.strip.tally import length_text
 
 _IMAGES_A_SHARD, _DEFECTS_A_SHARD = 100, 2000
 _OURS = b'<meta name="generator" content="flawmap'
@@ -40,7 +44,9 @@ def _templates() -> jinja2.Environment:
 
 
 def render(path: Path, template: str, **values: Any) -> Path:
-    write_whole(path, _templates().get_template(template).render(**values).encode(errors="replace"))
+    write_whole(
+        path, (text.encode(errors="replace") for text in _templates().get_template(template).generate(**values))
+    )
     return path
 
 
@@ -63,13 +69,8 @@ def write_report(folder: Path, changes: Recipe | None = None) -> Path:
         "fingerprint": hashlib.sha256(run.recipe.to_toml()).hexdigest()[:12],
     }
     if run.info.kind == "scan":
-        return render(folder / "report.html", "scan.html", name=folder.resolve().name, data=_scan_data(run), **values)
+        return render(folder / "report.html", "scan.html", name=folder.resolve().name, **_scan_values(run), **values)
     return render(folder / "report.html", "coil.html", **_coil_values(run), **values)
-
-
-def coil_runs(folder: Path) -> list[Path]:
-    """The finished coils in a folder, or in its `coils` folder."""
-    return sorted(path.parent for pattern in ("*/coil.json", "coils/*/coil.json") for path in folder.glob(pattern))
 
 
 def write_overview(folders: Iterable[Path], path: Path, changes: Recipe | None = None) -> Path:
@@ -79,12 +80,25 @@ def write_overview(folders: Iterable[Path], path: Path, changes: Recipe | None =
         run = StoredRun.open(folder, changes)
         if run.info.kind != "coil":
             raise SettingError(f"{folder} is not one coil's results, so it cannot be part of a shift overview")
-        coil, link = run.coil(), Path(os.path.relpath(folder / "report.html", path.parent)).as_posix()
+        # The page of a coil that was killed, or is still open, has not been drawn, or is out of date.
+        if not changes and is_open(stored_summary(folder)):
+            write_report(folder)
+        coil = run.coil().model_copy(update={"edges": ()})
         lost = coil.rows_not_inspected
         lengths = {"length": length_text(coil.rows, run.recipe), "lost": lost and length_text(lost, run.recipe)}
-        rows.append({"coil": coil, "started": run.info.started, "link": quote(os.fsencode(link)), **lengths})
+        link = _link(folder / "report.html", path.parent)
+        rows.append(
+            {"coil": coil, "started": run.info.started, "number": run.info.pass_number, "link": link, **lengths}
+        )
     rows.sort(key=lambda row: (WORST_FIRST.index(row["coil"].verdict), -row["coil"].score))
     return render(path, "overview.html", rows=rows, verdicts=WORST_FIRST)
+
+
+def _link(target: Path, origin: Path) -> str:
+    try:
+        return "./" + quote(os.fsencode(Path(os.path.relpath(target, origin)).as_posix()))
+    except ValueError:  # They are on two drives.
+        return target.absolute().as_uri()
 
 
 def _measures(defect: Defect) -> list[Any]:
@@ -93,38 +107,32 @@ def _measures(defect: Defect) -> list[Any]:
     return [round(defect.score, 3), *(round(size, 2) for size in sizes), defect.angle, defect.contrast, defect.box]
 
 
-def _write_shards(folder: Path, items: Iterator[Any], size: int) -> None:
+def _write_shard(folder: Path, number: int, items: list[Any]) -> None:
     # Scripts, because a page opened from disk may not fetch a file.
-    number = 0
-    while shard := list(islice(items, size)):
-        write_whole(
-            folder / f"page/{number}.js", f"shardLoaded({number},{json.dumps(shard, separators=(',', ':'))})".encode()
-        )
-        number += 1
+    text = f"shardLoaded({number},{json.dumps(items, separators=(',', ':'))})"
+    write_whole(folder / f"page/{number}.js", text.encode())
 
 
-def _scan_data(run: StoredRun) -> dict[str, Any]:
-    images = []
+def _scan_rows(run: StoredRun) -> Iterator[str]:
+    """Each image's row for the page, as it is needed: a watch's page has more than memory should hold."""
+    records = run.records()
+    for number, shard in enumerate(iter(lambda: list(islice(records, _IMAGES_A_SHARD)), [])):
+        outlines = [[[*_measures(d), list(chain.from_iterable(d.outline))] for d in r.defects] for r in shard]
+        _write_shard(run.folder, number, outlines)
+        yield "," * bool(number) + str(htmlsafe_json_dumps(list(map(_scan_row, shard)), separators=(",", ":")))[1:-1]
 
-    def details() -> Iterator[Any]:
-        for r in run.records():
-            small = "small" if r.defects and max(r.width or 0, r.height or 0) > SMALL_SIDE else "view"
-            # A picture's name goes into a URL, so only the names that flawmap gives are let through.
-            stem = r.pictures and f"pictures/{quote(Path(r.pictures).name)}"
-            score = None if r.score is None else round(r.score, 3)
-            images.append(
-                [r.name, r.verdict, r.reason, score, r.threshold, r.width, r.height, stem, small, r.inspected_share]
-            )
-            yield [[*_measures(d), list(chain.from_iterable(d.outline))] for d in r.defects]
 
-    _write_shards(run.folder, details(), _IMAGES_A_SHARD)
-    unit = "mm" if run.recipe.pixel_size else "px"
-    return {
-        "images": images,
-        "shard": _IMAGES_A_SHARD,
-        "unit": unit,
-        "heat": detectors.for_recipe(run.recipe).heat_scale,
-    }
+def _scan_row(r: Record) -> list[Any]:
+    small = "small" if r.defects and max(r.width or 0, r.height or 0) > SMALL_SIDE else "view"
+    # A picture's name goes into a URL, so only the names that flawmap gives are let through.
+    stem = r.pictures and f"pictures/{quote(Path(r.pictures).name)}"
+    score = None if r.score is None else round(r.score, 3)
+    return [r.name, r.verdict, r.reason, score, r.threshold, r.width, r.height, stem, small, r.inspected_share]
+
+
+def _scan_values(run: StoredRun) -> dict[str, Any]:
+    unit, heat = "mm" if run.recipe.pixel_size else "px", detectors.for_recipe(run.recipe).heat_scale
+    return {"data": {"shard": _IMAGES_A_SHARD, "unit": unit, "heat": heat}, "images": _scan_rows(run)}
 
 
 def _coil_values(run: StoredRun) -> dict[str, Any]:
@@ -142,7 +150,9 @@ def _coil_values(run: StoredRun) -> dict[str, Any]:
             marks.extend((*d.centroid, d.box[1], d.box[3], d.score, level, d.across))
             yield [*_measures(d), stored.number, round(d.centroid[0] + 0.5 - d.edges[0], 1)]
 
-    _write_shards(run.folder, details(), _DEFECTS_A_SHARD)
+    rows = details()
+    for number, shard in enumerate(iter(lambda: list(islice(rows, _DEFECTS_A_SHARD)), [])):
+        _write_shard(run.folder, number, shard)
     data = {
         "coil": coil.model_dump(include={"rows", "width", "edges", "not_inspected", "repeats"}),
         "marks": base64.b64encode(np.array(marks, "<f4").tobytes()).decode(),
@@ -163,18 +173,25 @@ def _coil_values(run: StoredRun) -> dict[str, Any]:
 
 @dataclass
 class Refresher:
-    """Draws a run's page when the run ends, however it ends, and now and then while it lasts."""
+    """Draws a run's page when the run ends, however it ends, and now and then while it is `outdated`."""
 
     folder: Path
+    outdated: bool = False
     _due: float = 0.0
 
     @property
     def path(self) -> Path:
         return self.folder / "report.html"
 
-    def now_and_then(self) -> None:
-        if (start := time.monotonic()) >= self._due:
+    def draw(self) -> None:
+        # A page that another program has locked can be drawn again later.
+        with suppress(PermissionError):
             write_report(self.folder)
+            self.outdated = False
+
+    def now_and_then(self) -> None:
+        if self.outdated and (start := time.monotonic()) >= self._due:
+            self.draw()
             # The page grows with the run, and must never take more than a twentieth of the time.
             self._due = start + 20 * (time.monotonic() - start)
 
@@ -184,4 +201,4 @@ class Refresher:
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
         # If the run failed, its own error is the one to report.
         with suppress(*((OSError, FlawmapError) if kind else ())):
-            write_report(self.folder)
+            self.draw()

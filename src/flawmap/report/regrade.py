@@ -1,7 +1,7 @@
 """Grade stored results by another recipe, without the images."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -16,9 +16,9 @@ from flawmap.records.defect import Defect
 from flawmap.records.recipe import Recipe
 from flawmap.records.result import OK
 from flawmap.sources.files import RUN_FILE
-from flawmap.store.records import CoilDefect, CoilSummary, Record, read_lines, read_one
+from flawmap.store.records import CoilDefect, CoilSummary, Record, read_lines
 from flawmap.store.run_folder import RunInfo
-from flawmap.store.summary import judge
+from flawmap.store.summary import graded, is_open, so_far, stored_summary
 
 
 @dataclass(frozen=True)
@@ -33,9 +33,12 @@ class StoredRun:
     def open(cls, folder: Path, changes: Recipe | None = None) -> "StoredRun":
         if not (folder / RUN_FILE).is_file():
             raise SettingError(f"{folder} is not the output of scan or coil: it has no {RUN_FILE}")
-        info = read_one(folder / RUN_FILE, RunInfo)
+        info = RunInfo.of(folder)
         given = {name: getattr(changes, name) for name in changes.model_fields_set} if changes else {}
-        recipe = info.recipe.replace(**given)
+        # New rules bring their own word on other defects.
+        recipe = info.recipe.replace(
+            **given | ({"other_defects": changes.other_defects} if changes and "rules" in given else {})
+        )
         if reasons := _needs_pixels(info.recipe, recipe):
             raise SettingError(f"{folder}: this recipe needs a new scan, since it {' and '.join(reasons)}")
         return cls(folder, info, recipe)
@@ -44,12 +47,22 @@ class StoredRun:
     def regraded(self) -> bool:
         return self.recipe != self.info.recipe
 
+    def progress(self) -> str:
+        """How far an unfinished scan has got."""
+        if self.info.inputs is None:
+            return "this run is watching for files, or was stopped. Its totals are for the images so far."
+        with (self.folder / "results.jsonl").open("rb") as file:
+            done = sum(line.endswith(b"\n") for line in file)
+        return f"this run was stopped or is still going. Only {done:,} of {self.info.inputs:,} images have a record."
+
     def records(self) -> Iterator[Record]:
         for record in read_lines(self.folder / "results.jsonl", Record):
             if self.regraded and record.status == OK:
                 defects = tuple(filter(None, map(self._kept, record.defects)))
                 verdict, reason = grade(defects, self.recipe)
                 changes = {"defects": defects, "verdict": verdict, "reason": reason}
+                if verdict == "pass" and record.doubt:
+                    changes |= {"verdict": "not_inspected", "reason": record.doubt, "status": record.doubt}
                 record = record.model_copy(update=changes | {"threshold": self.recipe.threshold or record.threshold})
             yield record
 
@@ -61,10 +74,10 @@ class StoredRun:
                 yield stored.model_copy(update={"defect": defect})
 
     def coil(self) -> CoilSummary:
-        if not (self.folder / "coil.json").exists():
-            raise SettingError(f"{self.folder}: the coil is not finished; run coil again with --resume")
-        summary = read_one(self.folder / "coil.json", CoilSummary)
-        return judge(summary, (one.defect for one in self.coil_defects()), self.recipe) if self.regraded else summary
+        summary = stored_summary(self.folder)
+        if not summary or is_open(summary):
+            summary = so_far(self.folder, summary)
+        return graded(summary, self.coil_defects(), self.recipe) if self.regraded else summary
 
     def store_regraded(self) -> list[str]:
         """Write the new grades beside the original ones, and list the verdicts that differ."""
@@ -89,13 +102,25 @@ class StoredRun:
         if self.recipe.pixel_size == self.info.recipe.pixel_size:
             return d
         outline, centroid, edges = np.array(d.outline), np.array(d.centroid), np.array(d.edges)
-        return make_defect(outline, d.area, centroid, d.contrast, d.score, edges, self.recipe.pixel_size)
+        return replace(
+            make_defect(outline, d.area, centroid, d.contrast, d.score, edges, self.recipe.pixel_size), id=d.id
+        )
 
 
 def _needs_pixels(old: Recipe, new: Recipe) -> list[str]:
     """Stored defects can be sifted, but ones that were never reported cannot be brought back."""
     absolute = detectors.for_recipe(old).absolute
-    fixed = ["method", "roi", "dlmd", "normal", "model", "thorough", "frame_overlap", "column_pattern"]
+    fixed = [
+        "method",
+        "roi",
+        "dlmd",
+        "normal",
+        "model",
+        "thorough",
+        "frame_overlap",
+        "edge_allowance",
+        "column_pattern",
+    ]
     fixed += ["threshold"] * (not absolute) + ["polarity"] * (old.polarity != "both")
     reasons = [f"changes {name}" for name in fixed if getattr(old, name) != getattr(new, name)]
     reasons += ["lowers threshold"] * (absolute and threshold(new) < threshold(old))

@@ -17,8 +17,8 @@ from flawmap.errors import FlawmapError, SettingError
 from flawmap.imaging.patches import from_patches, to_patches
 from flawmap.imaging.picture import as_pixels
 from flawmap.limits import MATRIX_VALUES
-from flawmap.runs.scan import Job, plan
 from flawmap.sources.files import find_images
+from flawmap.sources.frames import Job, plan
 
 _PATCH_STRIDE = 3
 

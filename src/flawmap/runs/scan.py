@@ -1,95 +1,72 @@
 """Inspect files one by one, and store the pictures of each."""
 
-import os
-import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, suppress
 from functools import partial
+from itertools import groupby
 from pathlib import Path
-from typing import NamedTuple
+from typing import Self
 
 import cv2
 
 from flawmap import detectors
-from flawmap._files import write_whole
-from flawmap.decoding.images import count_pages, encode_image, read_image
+from flawmap._files import Log, write_whole
+from flawmap.decoding.images import encode_image
 from flawmap.errors import ImageError
 from flawmap.imaging.drawing import heat_picture, thumbnail, viewable
 from flawmap.inspection.segmentation import segment
 from flawmap.records.recipe import Recipe
 from flawmap.records.result import OK, Result
 from flawmap.runs.executors import Workers
-from flawmap.store.records import Record
-from flawmap.store.run_folder import RunWriter
+from flawmap.sources.frames import Job, Stamp, plan, read_frame, without_pixels
+from flawmap.sources.watch import Watcher, ends_in_zeros
+from flawmap.store.ledger import Ledger
+from flawmap.store.records import DEFECT_COLUMNS, Record, csv_bytes, defect_rows, read_lines
 
 SMALL_SIDE = 320
 _LONGEST_JPEG = 65_500
-
-
-class Job(NamedTuple):
-    """One image: its place in the run, its file, and its page if the file has several, and any known fault."""
-
-    number: int
-    path: Path
-    page: int | None
-    problem: str | None = None
-
-    @property
-    def name(self) -> str:
-        return f"{self.path}, page {self.page}" if self.page else str(self.path)
-
-    @property
-    def slug(self) -> str:
-        """A name for its pictures that is unique in the run and safe on any file system."""
-        stem = re.sub(r"[^A-Za-z0-9_-]+", "_", self.path.stem)[:60]
-        return f"{self.number:06d}-{stem}" + (f"-p{self.page}" if self.page else "")
-
-
-def plan(paths: Iterable[Path], first: int = 1) -> list[Job]:
-    """A job for every page of every file."""
-    jobs: list[Job] = []
-    for path in paths:
-        pages = count_pages(path)
-        for page in range(1, pages + 1):
-            jobs.append(Job(first + len(jobs), path, page if pages > 1 else None))
-    return jobs
-
-
-def unread(job: Job, cause: str) -> Record:
-    return Record(source=str(job.path), page=job.page, status=cause, verdict="not_inspected", reason=cause)
+_BATCH = 512  # Files. A backlog is taken in parts, so that results start to appear at once.
+_FROZEN = "frozen: it repeats the last frame exactly. Has the camera stopped?"
 
 
 def inspect(job: Job, recipe: Recipe, folder: Path) -> Record:
     """Inspect one image and write its pictures. A bad input gives a record, never an error."""
+    draft = Record.unread(job, frame := read_frame(job))
+    if frame.pixels is None:
+        return draft
     try:
-        return _record(job, segment(read_image(job.path, job.page), recipe=recipe), recipe, folder)
+        return _record(draft, job.slug, segment(frame.pixels, recipe=recipe), recipe, folder)
     except ImageError as error:
-        return unread(job, error.cause)
+        return _not_inspected(draft, error.cause)
     except MemoryError:
-        return unread(job, "out of memory")
+        return _not_inspected(draft, "out of memory")
     except cv2.error as error:
-        return unread(job, f"cannot be processed: {error.err}")
+        return _not_inspected(draft, f"cannot be processed: {error.err}")
 
 
-def _record(job: Job, result: Result, recipe: Recipe, folder: Path) -> Record:
-    mask, picture = f"masks/{job.slug}.png", f"overlays/{job.slug}.jpg"
-    _store_page_pictures(result, recipe, folder / "pictures" / job.slug)
+def _not_inspected(record: Record, why: str) -> Record:
+    return record.model_copy(update={"status": why, "verdict": "not_inspected", "reason": why})
+
+
+def _fatal(job: Job) -> Record:
+    return Record.unread(job, without_pixels(Stamp.of(job.path), "it ended its worker, perhaps for lack of memory"))
+
+
+def _record(draft: Record, slug: str, result: Result, recipe: Recipe, folder: Path) -> Record:
+    mask, picture = f"masks/{slug}.png", f"overlays/{slug}.jpg"
+    _store_page_pictures(result, recipe, folder / "pictures" / slug)
     write_whole(folder / mask, encode_image(result.mask, ".png"))
     write_whole(folder / picture, encode_image(thumbnail(result.overlay(), _LONGEST_JPEG), ".jpg"))
-    return Record(
-        source=str(job.path),
-        page=job.page,
-        status=result.status,
-        verdict=result.verdict,
-        reason=result.reason,
-        score=result.score if result.status == OK else None,
-        threshold=result.threshold,
-        width=result.mask.shape[1],
-        height=result.mask.shape[0],
-        inspected_share=round(float(result.inspected.mean()), 4),
-        defects=result.defects,
-        mask=mask,
-        overlay=picture,
-        pictures=f"pictures/{job.slug}",
+    findings = {
+        name: getattr(result, name) for name in ("status", "verdict", "reason", "threshold", "defects", "doubt")
+    }
+    return draft.model_copy(
+        update=findings
+        | {"score": result.score if result.status == OK else None}
+        | {"width": result.mask.shape[1], "height": result.mask.shape[0]}
+        | {"inspected_share": round(float(result.inspected.mean()), 4)}
+        | {"mask": mask, "overlay": picture, "pictures": f"pictures/{slug}"}
     )
 
 
@@ -105,20 +82,80 @@ def _store_page_pictures(result: Result, recipe: Recipe, stem: Path) -> None:
         write_whole(stem.with_name(f"{stem.name}.{name}.jpg"), encode_image(picture, ".jpg"))
 
 
-def scan_files(paths: Iterable[Path], run: RunWriter, recipe: Recipe, workers: Workers) -> tuple[int, Iterator[Record]]:
-    """How many images have no record yet, and their records, stored as they are taken from the iterator."""
-    # Workers on other machines have other working folders.
-    fresh = [job for job in plan(paths) if (os.path.realpath(job.path), job.page) not in run.done]
-    for name in ("overlays", "pictures"):
-        (run.folder / name).mkdir(exist_ok=True)
-    first = run.verdicts.total() + 1
-    jobs = [job._replace(number=first + n, path=job.path.absolute()) for n, job in enumerate(fresh)]
+class Scan:
+    """Appends records to a claimed folder as they come, so that a stopped run keeps what it has done.
 
-    def stored() -> Iterator[Record]:
-        records = workers.map(partial(inspect, recipe=recipe, folder=run.folder.absolute()), jobs)
-        for job, record in zip(fresh, records, strict=True):
-            record = record.model_copy(update={"source": str(job.path)})
-            run.add(record)
-            yield record
+    Attributes:
+        verdicts: How many records have each verdict.
+    """
 
-    return len(jobs), stored()
+    def __init__(self, folder: Path, recipe: Recipe, workers: Workers) -> None:
+        self._inspect = partial(inspect, recipe=recipe, folder=folder.absolute())
+        self._workers, self._ledger = workers, Ledger()
+        self.verdicts: Counter[str] = Counter()
+        self._last: Record | None = None
+        for name in ("masks", "overlays", "pictures"):
+            (folder / name).mkdir(exist_ok=True)
+        with ExitStack() as files:
+            self._results, self._table = files.enter_context(Log(folder / "results.jsonl")), None
+            # A spreadsheet that has the table open locks it. It is made again by the next --resume.
+            with suppress(PermissionError):
+                self._table = files.enter_context(Log(folder / "defects.csv", 0))
+                self._table.append(csv_bytes([DEFECT_COLUMNS], first=True))
+            for record in read_lines(self._results.path, Record):
+                self._count(record)
+            self._files = files.pop_all()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._files.close()
+
+    def new_frames(self, paths: Iterable[Path], last_seen: Stamp | None = None) -> list[Job]:
+        """The images in these files whose content has no record."""
+        return [job for job in plan(paths) if not (self._last and self._ledger.earlier(job, last_seen))]
+
+    def take(self, jobs: list[Job]) -> Iterator[Record]:
+        """Their records, stored as they are taken from the iterator."""
+        return map(self._store, self._inspected(jobs))
+
+    def take_arrivals(self, watcher: Watcher) -> Iterator[Record]:
+        """The records of some of the files that are ready. One that is not whole is left to wait."""
+        files, jobs = {file.path: file for file in watcher.ready(_BATCH)}, []
+        for path, file in files.items():
+            if not (own := self.new_frames([path], file.stamp)):
+                watcher.done(path)
+            elif not file.overdue and ends_in_zeros(path):
+                watcher.defer(path)
+            else:
+                jobs += own
+        for source, records in groupby(self._inspected(jobs), lambda record: record.source):
+            file, whole = files[Path(source)], True
+            for record in records:
+                if not (record.width or file.overdue):
+                    whole = False
+                elif record.verdict == "pass" and self._last and record.identity == self._last.identity:
+                    yield self._store(_not_inspected(record, _FROZEN))
+                else:
+                    yield self._store(record)
+            (watcher.done if whole else watcher.defer)(file.path)
+
+    def _inspected(self, jobs: list[Job]) -> Iterator[Record]:
+        first = ((self._last and self._last.number) or 0) + 1
+        # Workers on other machines have other working folders.
+        sent = [job._replace(number=first + n, path=job.path.absolute()) for n, job in enumerate(jobs)]
+        for job, record in zip(jobs, self._workers.map(self._inspect, sent, _fatal), strict=True):
+            yield record.model_copy(update={"source": str(job.path)})
+
+    def _store(self, record: Record) -> Record:
+        self._results.append(record.line())
+        self._count(record)
+        return record
+
+    def _count(self, record: Record) -> None:
+        self._ledger.add(record)
+        self._last = record
+        self.verdicts[record.verdict] += 1
+        if self._table and record.defects:
+            self._table.append(csv_bytes(defect_rows(record)))

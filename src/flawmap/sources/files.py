@@ -3,7 +3,7 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -11,11 +11,28 @@ from flawmap.decoding.images import IMAGE_SUFFIXES
 from flawmap.errors import SettingError
 
 RUN_FILE = "flawmap-run.json"
-# Everything that a run writes into its folder.
-RUN_OUTPUTS = frozenset(
-    {RUN_FILE, "flawmap.lock", "results.jsonl", "defects.csv", "masks", "overlays", "events.jsonl"}
-    | {"coil.json", "defects.jsonl", "crops", "report.html", "pictures", "regraded", "page", "coils"}
+# The names that a run gives to what it writes, from its folder. The user's own files may lie among them.
+RUN_OUTPUT = re.compile(
+    r"flawmap-run\.json|flawmap-resume\.jsonl|flawmap\.lock|(results|defects|events)\.jsonl|defects\.csv|coil\.json"
+    r"|report\.html|page/\d+\.js|regraded/(recipe\.toml|coil\.json|results\.jsonl)|crops/\d+/\d+\.jpg"
+    r"|masks/(\d{6,}-[\w-]*|empty-\d+x\d+)\.png|overlays/\d{6,}-[\w-]*\.jpg|pictures/\d{6,}-[\w-]*\.\w+\.jpg",
+    re.ASCII,
 )
+# Where file servers keep thumbnails and deleted files.
+SYSTEM_FOLDERS = frozenset({"@eaDir", ".@__thumb", "#recycle", "$RECYCLE.BIN", "System Volume Information"})
+
+
+def is_image_name(name: str) -> bool:
+    # macOS puts a "._" twin that holds no picture beside each file it copies.
+    return name[name.rfind(".") :].lower() in IMAGE_SUFFIXES and not name.startswith("._")
+
+
+def outputs_in(folder: Path) -> Callable[[str], bool]:
+    """A test of whether a run wrote the file of that name in this folder."""
+    real = Path(os.path.realpath(folder))
+    runs = [run for run in (real, *real.parents[:2]) if os.path.exists(run / RUN_FILE)]  # noqa: PTH110 (never raises)
+    prefixes = ["".join(f"{part}/" for part in real.relative_to(run).parts) for run in runs]
+    return lambda name: any(RUN_OUTPUT.fullmatch(prefix + name) for prefix in prefixes)
 
 
 def natural_key(name: str) -> tuple[list[int | str], str]:
@@ -32,13 +49,18 @@ class Listing:
     others: list[Path] = field(default_factory=list)
 
 
+def require_present(paths: Iterable[Path]) -> None:
+    for path in paths:
+        if not os.path.lexists(path):
+            raise SettingError(f"{path}: no such file or folder")
+
+
 def find_images(paths: Iterable[str | os.PathLike[str]]) -> Listing:
     """Every named file, and the image files below every named folder, each once, in natural order."""
     listing = Listing()
     seen: set[str] = set()
     for path in map(Path, paths):
-        if not os.path.lexists(path):
-            raise SettingError(f"{path}: no such file or folder")
+        require_present([path])
         for file, wanted in _walk(path, seen) if path.is_dir() else [(path, True)]:
             if (key := os.path.abspath(file)) not in seen:  # noqa: PTH100
                 seen.add(key)
@@ -56,7 +78,8 @@ def by_name(folder: Path) -> dict[str, list[Path]]:
     return files
 
 
-def _walk(folder: Path, seen: set[str]) -> Iterator[tuple[Path, bool]]:
+def _walk(folder: Path, seen: set[str], *, below: bool = False) -> Iterator[tuple[Path, bool]]:
+    """A run's output is passed over, unless the user named the very folder of pictures."""
     # Links to folders are followed once, which also ends a loop.
     if (real := os.path.realpath(folder) + os.sep) in seen:
         return
@@ -67,10 +90,9 @@ def _walk(folder: Path, seen: set[str]) -> Iterator[tuple[Path, bool]]:
         # Handed on as an input, so that it gets a record that says it was not inspected.
         yield folder, True
         return
-    own = RUN_OUTPUTS if RUN_FILE in names else frozenset()
-    for path in (folder / name for name in names if name not in own):
+    is_output, below = outputs_in(folder), below or RUN_FILE in names
+    for path in (folder / name for name in names if name not in SYSTEM_FOLDERS and not (below and is_output(name))):
         if os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises where access is denied)
-            yield from _walk(path, seen)
+            yield from _walk(path, seen, below=True)
         else:
-            # macOS puts a "._" twin that holds no picture beside each file it copies.
-            yield path, path.suffix.lower() in IMAGE_SUFFIXES and not path.name.startswith("._")
+            yield path, is_image_name(path.name)

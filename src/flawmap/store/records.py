@@ -5,8 +5,9 @@ import io
 import json
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import Literal, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
@@ -16,6 +17,7 @@ from flawmap.records.defect import Defect
 from flawmap.records.findings import Repeat, Stretch
 from flawmap.records.recipe import explain
 from flawmap.records.result import Verdict
+from flawmap.sources.frames import Frame, Job, Stamp, located
 
 
 class Stored(BaseModel):
@@ -33,6 +35,19 @@ class Stored(BaseModel):
 
 Line = TypeVar("Line", bound=Stored)
 Side = Literal["top", "bottom"]
+
+
+class SourceFile(BaseModel):
+    """The file behind a record, as it was when it was read. Its times are in nanoseconds."""
+
+    path: str
+    size: int
+    modified: int
+    changed: int
+
+    @property
+    def stamp(self) -> Stamp:
+        return Stamp(self.size, self.modified, self.changed)
 
 
 class Record(Stored):
@@ -53,6 +68,27 @@ class Record(Stored):
     mask: str | None = None
     overlay: str | None = None
     pictures: str | None = None
+    doubt: str | None = None
+    number: int | None = None
+    identity: str | None = None
+    time: str | None = None
+    file: SourceFile | None = None
+
+    @classmethod
+    def unread(cls, job: Job, frame: Frame) -> Self:
+        """All that is known of a frame before it is inspected."""
+        why = frame.problem or "not inspected yet"
+        return cls(
+            source=str(job.path),
+            page=job.page,
+            status=why,
+            verdict="not_inspected",
+            reason=why,
+            number=job.number,
+            identity=frame.identity,
+            time=frame.time.isoformat() if frame.time else None,
+            file=SourceFile(path=str(located(job.path)), **(frame.stamp or Stamp(0, 0, 0))._asdict()),
+        )
 
     @property
     def name(self) -> str:
@@ -66,9 +102,20 @@ class CoilDefect(Stored):
     crop: str
     defect: Defect
 
+    @property
+    def numbered(self) -> Defect:
+        """0.1.0 stored no id within the defect."""
+        return self.defect if self.defect.id else replace(self.defect, id=self.number)
+
 
 class CoilSummary(Stored):
-    """`coil.json`. `edges` has a row and the strip's left and right x there, at up to 2000 places."""
+    """`coil.json`. `edges` has a row and the strip's left and right x there, at up to 2000 places.
+
+    Attributes:
+        unfinished: Why the coil is not `complete`.
+        caveat: What the frames' names cannot tell.
+        end_marker: The time of the END file that closed it, in nanoseconds.
+    """
 
     coil_id: str
     side: Side
@@ -85,6 +132,10 @@ class CoilSummary(Stored):
     not_inspected: tuple[Stretch, ...] = ()
     repeats: tuple[Repeat, ...] = ()
     edges: tuple[tuple[int, int, int], ...] = ()
+    inspected_share: float | None = None
+    unfinished: str | None = None
+    caveat: str | None = None
+    end_marker: int | None = None
 
     @property
     def rows_not_inspected(self) -> int:
@@ -92,7 +143,9 @@ class CoilSummary(Stored):
 
 
 def read_lines(path: Path, kind: type[Line]) -> Iterator[Line]:
-    """The whole lines of a stored file. A last line that a kill cut short is not one."""
+    """The whole lines of a stored file, if it has been begun. A last line that a kill cut short is not one."""
+    if not path.exists():
+        return
     with path.open("rb") as file:
         for number, line in enumerate(file, 1):
             if not line.endswith(b"\n"):
@@ -141,18 +194,16 @@ def defect_rows(record: Record) -> Iterator[tuple[object, ...]]:
         yield (record.format_version, record.source, record.page, number, *_measures(defect))
 
 
-def write_coil_table(path: Path, coil: CoilSummary, defects: Iterable[CoilDefect]) -> None:
+def coil_table(coil: CoilSummary, defects: Iterable[CoilDefect]) -> Iterator[bytes]:
     repeat_of = {mark: number for number, repeat in enumerate(coil.repeats, 1) for mark in repeat.defects}
-    with path.open("wb") as file:
-        header = ("format_version", "coil", "side", "defect", *_MEASURES, "from_tail_m", "repeat", "crop")
-        file.write(csv_bytes([header], first=True))
-        for stored in defects:
-            physical = stored.defect.physical
-            from_tail = physical and round((coil.length_m or 0) - physical.from_head_m, 4)
-            names = (coil.format_version, coil.coil_id, coil.side, stored.number)
-            file.write(
-                csv_bytes([(*names, *_measures(stored.defect), from_tail, repeat_of.get(stored.number), stored.crop)])
-            )
+    yield csv_bytes(
+        [("format_version", "coil", "side", "defect", *_MEASURES, "from_tail_m", "repeat", "crop")], first=True
+    )
+    for stored in defects:
+        physical = stored.defect.physical
+        from_tail = physical and round((coil.length_m or 0) - physical.from_head_m, 4)
+        names = (coil.format_version, coil.coil_id, coil.side, stored.number)
+        yield csv_bytes([(*names, *_measures(stored.defect), from_tail, repeat_of.get(stored.number), stored.crop)])
 
 
 def csv_bytes(rows: Iterable[Iterable[object]], *, first: bool = False) -> bytes:

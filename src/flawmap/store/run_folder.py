@@ -1,36 +1,72 @@
-"""The folder that holds one run's results, and only that run's."""
+"""The folder that holds one run's results. The user's own files may lie in it too."""
 
 import hashlib
 import os
-import shutil
-from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager, suppress
 from datetime import datetime
+from functools import partial
 from pathlib import Path
-from typing import BinaryIO, Literal
+from typing import Literal, Self
 
 from filelock import FileLock, Timeout
 
-from flawmap._files import write_whole
+from flawmap._files import insist, naming, write_whole
 from flawmap._version import __version__
-from flawmap.errors import SettingError
+from flawmap.errors import FlawmapError, SettingError
 from flawmap.records.recipe import Recipe
-from flawmap.sources.files import RUN_FILE, RUN_OUTPUTS
-from flawmap.store.records import DEFECT_COLUMNS, Record, Stored, csv_bytes, defect_rows, read_lines, read_one
+from flawmap.sources.files import RUN_FILE, RUN_OUTPUT, outputs_in
+from flawmap.store.records import CoilDefect, Record, Side, Stored, read_lines, read_one
 
 Mode = Literal["new", "overwrite", "resume"]
+Kind = Literal["scan", "coil", "coils"]
+JOURNAL = "flawmap-resume.jsonl"
 _LOCK = "flawmap.lock"
+_SHARED = ("results.jsonl", "defects.csv", "report.html", "regraded/recipe.toml")
+# What each kind of run writes under fixed names, and the folders that it makes.
+_FILES: dict[Kind, tuple[str, ...]] = {
+    "scan": (*_SHARED, "events.jsonl", "regraded/results.jsonl"),
+    "coil": (*_SHARED, JOURNAL, "defects.jsonl", "coil.json", "regraded/coil.json"),
+    "coils": ("report.html", "events.jsonl"),
+}
+_FOLDERS = ("masks", "overlays", "pictures", "crops", "page", "regraded", "coils")
 
 
 class RunInfo(Stored):
-    """What was run, with which settings. `roi_sha256` identifies the recipe's mask file, if it names one."""
+    """What was run, with which settings.
+
+    Attributes:
+        roi_sha256: Identifies the recipe's mask file, if it names one.
+        finished: False for a scan that is running, was stopped, or watches a folder.
+        inputs: How many records a scan will have when it is finished, if that is known.
+        pass_number: Counts the times that a watch has met this coil id.
+        spent_marker: The time of an END file that closed an earlier pass of this coil, and so not this one.
+    """
 
     flawmap_version: str = __version__
-    kind: Literal["scan", "coil", "coils"]
+    kind: Kind
     started: str
     recipe: Recipe
     roi_sha256: str | None = None
+    finished: bool = True
+    inputs: int | None = None
+    coil_id: str | None = None
+    side: Side = "top"
+    pass_number: int = 1
+    spent_marker: int | None = None
+
+    @classmethod
+    def new(cls, kind: Kind, recipe: Recipe, **facts: object) -> Self:
+        digest = hashlib.sha256(Path(recipe.roi).read_bytes()).hexdigest() if isinstance(recipe.roi, str) else None
+        facts |= {"kind": kind, "started": _now(), "recipe": recipe, "roi_sha256": digest, "finished": kind != "scan"}
+        return cls.model_validate(facts)
+
+    @classmethod
+    def of(cls, folder: Path) -> Self:
+        return read_one(folder / RUN_FILE, cls)
+
+    def save(self, folder: Path, **changes: object) -> None:
+        write_whole(folder / RUN_FILE, self.model_copy(update=changes).line())
 
 
 class Event(Stored):
@@ -43,96 +79,40 @@ def _now() -> str:
 
 
 def log_event(folder: Path, message: str) -> None:
-    with (folder / "events.jsonl").open("ab") as file:
+    with naming(path := folder / "events.jsonl"), suppress(PermissionError), path.open("ab") as file:
         file.write(Event(time=_now(), message=message).line())
 
 
-class RunWriter:
-    """Appends records as they come, so that a stopped run keeps what it has done.
-
-    Attributes:
-        done: The files and pages that have a record.
-        verdicts: How many records have each verdict.
-    """
-
-    def __init__(self, folder: Path, results: BinaryIO, table: BinaryIO | None) -> None:
-        self.folder, self._results, self._table = folder, results, table
-        self.done: set[tuple[str, int | None]] = set()
-        self.verdicts: Counter[str] = Counter()
-        self._append(table, csv_bytes([DEFECT_COLUMNS], first=True))
-        for record in read_lines(folder / "results.jsonl", Record):
-            self.done.add((os.path.realpath(record.source), record.page))
-            self._count(record)
-
-    def add(self, record: Record) -> None:
-        self._append(self._results, record.line())
-        self._count(record)
-
-    def _count(self, record: Record) -> None:
-        self.verdicts[record.verdict] += 1
-        self._append(self._table, csv_bytes(defect_rows(record)))
-
-    @staticmethod
-    def _append(file: BinaryIO | None, data: bytes) -> None:
-        """All of it or none of it, even on a full disk."""
-        if file is None:
-            return
-        end = file.tell()
-        try:
-            while data:
-                data = data[file.write(data) :]
-        except BaseException:
-            file.truncate(end)
-            raise
-
-
 @contextmanager
-def claim(
-    folder: Path, kind: Literal["scan", "coil", "coils"], recipe: Recipe, inputs: Iterable[Path], mode: Mode
-) -> Iterator[None]:
-    """Hold a folder for a run. An earlier run there is refused, removed whole, or checked for resuming."""
-    _refuse_foreign_files(folder, inputs)
+def claim(folder: Path, info: RunInfo, inputs: Iterable[Path], mode: Mode) -> Iterator[RunInfo]:
+    """Hold a folder for a run. An earlier run there is refused, removed, or checked for resuming."""
+    _refuse_foreign_files(folder, info.kind)
+    _refuse_outputs_as_inputs(folder, inputs)
     folder.mkdir(parents=True, exist_ok=True)
-    digest = hashlib.sha256(Path(recipe.roi).read_bytes()).hexdigest() if isinstance(recipe.roi, str) else None
-    info = RunInfo(kind=kind, started=_now(), recipe=recipe, roi_sha256=digest)
-    with locked(folder):
+    with _locked(folder):
         earlier = (folder / RUN_FILE).exists()
         if earlier and mode == "new":
             raise SettingError(f"{folder} holds an earlier run: choose another folder, or add --resume or --overwrite")
         if earlier and mode == "resume":
-            _require_same(read_one(folder / RUN_FILE, RunInfo), info, folder)
+            _require_same(stored := RunInfo.of(folder), info, folder)
+            info = stored
         else:
-            clear(folder)
-            write_whole(folder / RUN_FILE, info.line())
-        yield
+            if earlier:
+                _remove_results(folder)
+            info.save(folder)
+        yield info
 
 
 def _require_same(earlier: RunInfo, now: RunInfo, folder: Path) -> None:
     changed = [name for name, value in now.recipe if value != getattr(earlier.recipe, name)]
-    changed += [
-        name for name in ("kind", "flawmap_version", "roi_sha256") if getattr(now, name) != getattr(earlier, name)
-    ]
+    facts = ("kind", "flawmap_version", "roi_sha256", "coil_id", "side")
+    changed += [name for name in facts if getattr(now, name) != getattr(earlier, name)]
     if changed:
         raise SettingError(f"cannot resume {folder}: its recipe or run differs in {', '.join(changed)}")
 
 
 @contextmanager
-def open_records(folder: Path, *, table: bool = True) -> Iterator[RunWriter]:
-    """Go on from the whole lines that a claimed folder has. `table` keeps `defects.csv` in step with them."""
-    (folder / "masks").mkdir(exist_ok=True)
-    with ExitStack() as files:
-        path = folder / "results.jsonl"
-        path.touch()
-        with path.open("rb") as lines:
-            whole = sum(len(line) for line in lines if line.endswith(b"\n"))
-        results = files.enter_context(path.open("r+b", buffering=0))
-        results.truncate(results.seek(whole))
-        rows = files.enter_context((folder / "defects.csv").open("wb", buffering=0)) if table else None
-        yield RunWriter(folder, results, rows)
-
-
-@contextmanager
-def locked(folder: Path) -> Iterator[None]:
+def _locked(folder: Path) -> Iterator[None]:
     """Hold the folder against other runs. The system lets go when the process ends, however it ends."""
     try:
         lock = FileLock(folder / _LOCK).acquire(blocking=False)
@@ -142,22 +122,52 @@ def locked(folder: Path) -> Iterator[None]:
         yield
 
 
-def _refuse_foreign_files(folder: Path, inputs: Iterable[Path]) -> None:
+def _refuse_foreign_files(folder: Path, kind: Kind) -> None:
     if folder.exists() and not folder.is_dir():
         raise SettingError(f"{folder} is a file; the output must be a folder")
-    taken = sorted(name for name in RUN_OUTPUTS - {_LOCK} if (folder / name).exists())
-    if taken and RUN_FILE not in taken:
-        raise SettingError(f"{folder} already has '{taken[0]}', which flawmap did not write: choose another folder")
-    owned = {folder.resolve() / name for name in taken}
-    for path in inputs if owned else ():
-        real = Path(os.path.realpath(path))
-        if owned.intersection([real, *real.parents]):
+    own = {*_FOLDERS, *_FILES[RunInfo.of(folder).kind]} if (folder / RUN_FILE).exists() else set()
+    for name in (*_FILES[kind], *_FOLDERS):
+        if name not in own and (folder / name).exists():
+            raise SettingError(f"{folder} already has '{name}', which flawmap did not write: choose another folder")
+
+
+def _refuse_outputs_as_inputs(folder: Path, inputs: Iterable[Path]) -> None:
+    real = folder.resolve()
+    for path in inputs if (folder / RUN_FILE).exists() else ():
+        if (own := Path(os.path.realpath(path))).is_relative_to(real) and outputs_in(own.parent)(own.name):
             raise SettingError(f"{path} is an input, and this run would replace it: choose another folder")
 
 
-def clear(folder: Path) -> None:
-    for path in (folder / name for name in RUN_OUTPUTS - {_LOCK, RUN_FILE}):
-        if path.is_dir() and not path.is_symlink():
-            shutil.rmtree(path)
-        else:
-            path.unlink(missing_ok=True)
+def coil_runs(folder: Path) -> list[Path]:
+    """The coils in a folder, or in its `coils` folder, finished or not."""
+    runs = (path.parent for pattern in ("*", "coils/*") for path in folder.glob(f"{pattern}/{RUN_FILE}"))
+    return sorted(run for run in runs if RunInfo.of(run).kind == "coil")
+
+
+def _remove_results(folder: Path) -> None:
+    """Delete the files that the run's records name, and then any of its folders that this leaves empty."""
+    kind = RunInfo.of(folder).kind
+    for coil in coil_runs(folder / "coils") if kind == "coils" else ():
+        _remove_results(coil)
+        for name in (RUN_FILE, _LOCK):
+            (coil / name).unlink(missing_ok=True)
+        with suppress(OSError):
+            coil.rmdir()
+    for written in _written(folder, kind):
+        if written and RUN_OUTPUT.fullmatch(written):
+            insist(partial((folder / written).unlink, missing_ok=True))
+    for empty in (*folder.glob("crops/[0-9]*"), *(folder / name for name in _FOLDERS)):
+        with suppress(OSError):
+            empty.rmdir()
+
+
+def _written(folder: Path, kind: Kind) -> Iterator[str | None]:
+    # Damaged records must not stop a new run. The pictures that they named are left.
+    with suppress(FlawmapError):
+        for record in read_lines(folder / "results.jsonl", Record):
+            yield from (record.mask, record.overlay)
+            yield from (f"{record.pictures}.{part}.jpg" for part in ("view", "heat", "small") if record.pictures)
+        yield from (stored.crop for stored in read_lines(folder / "defects.jsonl", CoilDefect))
+    shards = (path for path in folder.glob("page/*.js") if path.is_file())
+    yield from [f"page/{path.name}" for path in shards if path.read_bytes().startswith(b"shardLoaded(")]
+    yield from _FILES[kind]

@@ -1,47 +1,67 @@
-"""A coil's verdict, from its defects and the stretches that were not inspected."""
+"""`coil.json`, from a strip's tally or from what a coil has stored."""
 
-from array import array
 from collections.abc import Iterable
+from pathlib import Path
 
-import numpy as np
-
-from flawmap.inspection.grading import Grader, counted
-from flawmap.records.defect import Defect
-from flawmap.records.findings import Repeat
+from flawmap.inspection.grading import WORST_FIRST
+from flawmap.records.findings import Stretch
 from flawmap.records.recipe import Recipe
-from flawmap.store.records import CoilSummary
-from flawmap.strip.repeats import find_repeats
+from flawmap.store.records import CoilDefect, CoilSummary, Record, read_lines, read_one
+from flawmap.store.run_folder import RunInfo
+from flawmap.strip.tally import STOPPED, Tally
 
 
-def length_text(rows: float, recipe: Recipe) -> str:
-    return f"{rows * recipe.pixel_size.along / 1000:,.2f} m" if recipe.pixel_size else f"{rows:,.0f} rows"
+def summarise(facts: CoilSummary, tally: Tally) -> CoilSummary:
+    """The summary with its verdict, lengths, counts and repeating marks filled in."""
+    verdict, reason, repeats = tally.judge(None if facts.complete else facts.unfinished or STOPPED)
+    scale, lost = tally.recipe.pixel_size, sum(stop - start for start, stop, _ in tally.gaps)
+    lengths = {"length_m": tally.rows, "not_inspected_m": lost}
+    return facts.model_copy(
+        update={name: scale and round(rows * scale.along / 1000, 3) for name, rows in lengths.items()}
+        | {"verdict": verdict, "reason": reason, "defects": tally.grader.count, "score": tally.grader.worst}
+        | {"rows": tally.rows, "repeats": tuple(repeats), "edges": tuple(tally.edges)}
+        | {"not_inspected": tuple(Stretch(start=start, stop=stop, why=why) for start, stop, why in tally.gaps)}
+    )
 
 
-def judge(coil: CoilSummary, defects: Iterable[Defect], recipe: Recipe) -> CoilSummary:
-    """The summary with its verdict, counts and repeating marks filled in."""
-    grader, centroids = Grader(recipe), array("d")
-    for defect in defects:
-        grader.add(defect)
-        centroids.extend(defect.centroid)
-    x, y = np.reshape(centroids, (-1, 2)).T
-    repeats = find_repeats(x, y, recipe)
-    verdict, reason = grader.verdict()
-    reasons = [reason, *(_repeat_text(repeat, recipe) for repeat in repeats[:3])]
-    if repeats and verdict == "pass":
-        verdict = "hold"
-    lost = coil.rows_not_inspected
-    if coil.not_inspected or not coil.complete or not coil.rows:
-        verdict = "not_inspected" if verdict == "pass" else verdict
-        reasons.append(f"{length_text(lost, recipe)} not inspected" if coil.complete else "the run was stopped early")
-    scale = recipe.pixel_size
-    findings = {"verdict": verdict, "reason": "; ".join(reasons), "defects": grader.count, "score": grader.worst}
-    lengths = {"length_m": coil.rows, "not_inspected_m": lost}
-    metres = {name: scale and round(rows * scale.along / 1000, 3) for name, rows in lengths.items()}
-    return coil.model_copy(update={**findings, **metres, "repeats": tuple(repeats)})
+def stored_summary(folder: Path) -> CoilSummary | None:
+    return read_one(folder / "coil.json", CoilSummary) if (folder / "coil.json").exists() else None
 
 
-def _repeat_text(repeat: Repeat, recipe: Recipe) -> str:
-    text = f"{counted(len(repeat.defects), 'mark')} repeating every {length_text(repeat.pitch_rows, recipe)}"
-    if repeat.roll_diameter_mm:
-        text += f", as from a roll of {repeat.roll_diameter_mm:.0f} mm" + (f" ({repeat.roll})" if repeat.roll else "")
-    return text
+def is_open(summary: CoilSummary | None) -> bool:
+    """Whether the coil never came to an end, good or bad."""
+    return summary is None or not (summary.complete or summary.unfinished)
+
+
+def graded(facts: CoilSummary, defects: Iterable[CoilDefect], recipe: Recipe) -> CoilSummary:
+    return summarise(facts, _tally(facts, defects, recipe))
+
+
+def _tally(facts: CoilSummary, defects: Iterable[CoilDefect], recipe: Recipe) -> Tally:
+    tally = Tally(recipe, facts.rows, [(gap.start, gap.stop, gap.why) for gap in facts.not_inspected], facts.edges)
+    for stored in defects:
+        tally.add_defect(stored.numbered)
+    return tally
+
+
+def so_far(folder: Path, facts: CoilSummary | None = None) -> CoilSummary:
+    """The summary of an open coil, from its records. It cannot pass."""
+    info = RunInfo.of(folder)
+    facts = facts or CoilSummary(coil_id=info.coil_id or folder.resolve().name, side=info.side)
+    tally = _tally(facts, read_lines(folder / "defects.jsonl", CoilDefect), info.recipe)
+    frames, width, reached = 0, facts.width, 0
+    # A defect that has not ended yet is only in the records of its frames.
+    worst: Record | None = None
+    for frames, record in enumerate(read_lines(folder / "results.jsonl", Record), 1):  # noqa: B007
+        start, stop = record.rows or (reached, reached)
+        if start > reached:
+            tally.add_gap(reached, start, "missing")
+        if record.verdict == "not_inspected" and not record.inspected_share:
+            tally.add_gap(start, stop, record.reason)
+        width, reached = width or record.width or 0, stop
+        worst = min(worst or record, record, key=lambda one: WORST_FIRST.index(one.verdict))
+    tally.rows = max(tally.rows, reached)
+    summary = summarise(facts.model_copy(update={"frames": frames, "width": width}), tally)
+    if worst and WORST_FIRST.index(worst.verdict) < WORST_FIRST.index(summary.verdict):
+        return summary.model_copy(update={"verdict": worst.verdict, "reason": f"{worst.reason}; {STOPPED}"})
+    return summary

@@ -1,6 +1,6 @@
 """Inspect one band of a strip. Bands do not depend on each other, so they can run anywhere, in any order."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import cv2
 import numpy as np
@@ -20,6 +20,7 @@ from flawmap.records.recipe import Recipe
 # Rows from the first to the one after the last, and why they were not inspected.
 Gap = tuple[int, int, str]
 _UNUSABLE = "black, saturated or empty rows"
+_PRINT_COLUMNS = 256  # About this many are hashed in a row. A camera's noise never gives them the same values twice.
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,18 +40,28 @@ class Piece:
 
 @dataclass(frozen=True, eq=False)
 class Band:
-    """What was found in rows `start` to `stop`. `edges` has the strip's left and right x for each row."""
+    """What was found in rows `start` to `stop`.
+
+    Attributes:
+        edges: The strip's left and right x in each row.
+        inspected: The number of pixels inspected in each row.
+        prints: A hash of each row.
+
+    A band whose pixels never came has no rows in any of the three.
+    """
 
     start: int
     stop: int
     pieces: list[Piece]
     gaps: list[Gap]
-    edges: Array
+    edges: Array = field(default_factory=lambda: np.zeros((0, 2), int))
+    inspected: Array = field(default_factory=lambda: np.zeros(0, int))
+    prints: Array = field(default_factory=lambda: np.zeros(0, np.uint32))
     top: float = 0.0
 
 
 def skipped_band(start: int, stop: int, why: str) -> Band:
-    return Band(start, stop, [], [(start, stop, why)], np.broadcast_to(0, (stop - start, 2)))
+    return Band(start, stop, [], [(start, stop, why)])
 
 
 def inspect_band(pixels: Array, first: int, start: int, stop: int, recipe: Recipe) -> Band:
@@ -71,13 +82,22 @@ def inspect_band(pixels: Array, first: int, start: int, stop: int, recipe: Recip
     edges = np.zeros((len(pixels), 2), int)
     edges[part.window[0]] = part.edges
     pieces = _pieces(pixels, first, core, part, found) if found.top > found.threshold else []
-    if doubt := why_not_to_trust(part, recipe, found, clean=True):
-        return Band(start, stop, pieces, [(start, stop, doubt)], edges[core], found.top)
-    seen = np.zeros(len(pixels), bool)
-    seen[part.window[0]] = part.picture.valid.any(axis=1)
-    changes = np.flatnonzero(np.diff(~seen[core], prepend=False, append=False)).reshape(-1, 2) + start
-    gaps = [(begin, end, _UNUSABLE) for begin, end in changes.tolist()]
-    return Band(start, stop, pieces, gaps, edges[core], found.top)
+    inspected, doubt = np.zeros(len(pixels), int), why_not_to_trust(part, recipe, found, clean=True)
+    if not doubt:
+        inspected[part.window[0]] = np.count_nonzero(part.picture.valid, axis=1)
+    gaps = gaps_where(inspected[core] == 0, start, doubt or _UNUSABLE)
+    return Band(start, stop, pieces, gaps, edges[core], inspected[core], _row_prints(pixels[core]), found.top)
+
+
+def gaps_where(unseen: Array, start: int, why: str) -> list[Gap]:
+    changes = np.flatnonzero(np.diff(unseen, prepend=False, append=False)).reshape(-1, 2) + start
+    return [(begin, end, why) for begin, end in changes.tolist()]
+
+
+def _row_prints(pixels: Array) -> Array:
+    sample = np.ascontiguousarray(pixels[:, :: pixels.shape[1] // _PRINT_COLUMNS | 1]).reshape(len(pixels), -1)
+    values = sample.view(np.uint8).astype(np.uint32)
+    return values @ np.random.default_rng(0).integers(2**32, size=values.shape[1], dtype=np.uint32)
 
 
 def _columns_of_interest(recipe: Recipe, width: int) -> Array:

@@ -1,7 +1,6 @@
 """Join the pieces of a defect that crosses from one band into the next."""
 
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -16,11 +15,6 @@ from flawmap.strip.bands import Band, Piece
 _SLACK = 3
 # Beyond this many pieces only their convex hull is kept, so that a line along the whole strip costs no memory.
 _MOST_OUTLINES = 6
-
-
-class Found(NamedTuple):
-    defect: Defect
-    crop: Array
 
 
 @dataclass(eq=False)
@@ -71,7 +65,7 @@ class Joiner:
         # For each column of the last row seen, the defect that reaches it.
         self._reaching: dict[int, _Growing] = {}
 
-    def add(self, band: Band) -> list[Found]:
+    def add(self, band: Band) -> list[Defect]:
         absorbed: dict[_Growing, _Growing] = {}
 
         def whole(part: _Growing) -> _Growing:
@@ -98,11 +92,15 @@ class Joiner:
         unfinished = set(self._reaching.values())
         return self._describe([part for part in parts if part not in absorbed and part not in unfinished])
 
-    def finish(self) -> list[Found]:
-        parts, self._reaching = list(dict.fromkeys(self._reaching.values())), {}
-        return self._describe(parts)
+    @property
+    def busy(self) -> bool:
+        return bool(self._reaching)
 
-    def _describe(self, parts: list[_Growing]) -> list[Found]:
+    def unfinished(self) -> list[Defect]:
+        """The defects that reach the last row, as they stand."""
+        return self._describe(list(dict.fromkeys(self._reaching.values())))
+
+    def _describe(self, parts: list[_Growing]) -> list[Defect]:
         found = []
         for part in parts:
             area, means = part.sums[0], part.sums[1:] / part.sums[0]
@@ -111,5 +109,5 @@ class Joiner:
                 defect = make_defect(
                     part.outline(), round(area), means[:2], means[2], part.score, edges, self._recipe.pixel_size
                 )
-                found.append(Found(defect, part.crop))
-        return sorted(found, key=lambda one: (one.defect.box[3], one.defect.box))
+                found.append(replace(defect, crop=part.crop))
+        return sorted(found, key=lambda one: (one.box[3], one.box))

@@ -23,8 +23,9 @@ def _slack(pitch: float | Array) -> float | Array:
     return 3 + 0.004 * pitch
 
 
-def find_repeats(x: Array, y: Array, recipe: Recipe) -> list[Repeat]:
-    """`x` and `y` are the centroids of the defects, which are numbered from 1 in this order."""
+def find_repeats(x: Array, y: Array, recipe: Recipe, ids: Array | None = None) -> list[Repeat]:
+    """`x` and `y` are the centroids of the defects. With no `ids`, they are numbered from 1 in this order."""
+    ids = np.arange(1, len(x) + 1) if ids is None else ids
     by_x = np.argsort(x, kind="stable")
     sorted_x, free = x[by_x], np.ones(len(x), bool)
 
@@ -46,7 +47,7 @@ def find_repeats(x: Array, y: Array, recipe: Recipe) -> list[Repeat]:
                 break
             free[members[chained]] = False
             _add(series, pitch, members[chained], x)
-    return [_describe(pitch, np.sort(marks), x, y, recipe) for pitch, marks in series]
+    return [_describe(pitch, x[marks], y[marks], ids[marks], recipe) for pitch, marks in series]
 
 
 def _steady_pitch(rows: Array, lanes: int) -> float | None:
@@ -112,7 +113,7 @@ def _add(series: list[tuple[float, Array]], pitch: float, marks: Array, x: Array
     series.append((pitch, marks))
 
 
-def _describe(pitch: float, marks: Array, x: Array, y: Array, recipe: Recipe) -> Repeat:
+def _describe(pitch: float, x: Array, y: Array, ids: Array, recipe: Recipe) -> Repeat:
     pitch_mm = diameter = roll = None
     if recipe.pixel_size:
         pitch_mm = round(pitch * recipe.pixel_size.along, 1)
@@ -120,12 +121,12 @@ def _describe(pitch: float, marks: Array, x: Array, y: Array, recipe: Recipe) ->
         errors = [(abs(diameter / (one.diameter_mm * one.stretch) - 1), one.name) for one in recipe.rolls]
         roll = " or ".join(name for error, name in sorted(errors) if error <= _ROLL_TOLERANCE) or None
     return Repeat(
-        x=round(float(np.median(x[marks])), 1),
-        first_row=int(y[marks].min()),
-        last_row=int(y[marks].max()),
+        x=round(float(np.median(x)), 1),
+        first_row=int(y.min()),
+        last_row=int(y.max()),
         pitch_rows=round(pitch, 2),
         pitch_mm=pitch_mm,
         roll_diameter_mm=diameter,
         roll=roll,
-        defects=tuple((marks + 1).tolist()),
+        defects=tuple(sorted(ids.tolist())),
     )

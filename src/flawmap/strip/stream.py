@@ -3,12 +3,10 @@
 from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import Executor, Future
-from contextlib import ExitStack
 
 import numpy as np
 
 from flawmap._arrays import Array
-from flawmap._threads import one_blas_thread
 from flawmap.errors import ImageError
 from flawmap.imaging.tiles import CONTEXT, CORE
 from flawmap.records.recipe import Recipe
@@ -16,7 +14,7 @@ from flawmap.strip.bands import Band, inspect_band, skipped_band
 
 BAND = CORE
 # The last band may be a few rows high, so it is given more of what came before.
-_LAST_CONTEXT = 512
+LAST_CONTEXT = 512
 
 
 class BandStream:
@@ -28,13 +26,11 @@ class BandStream:
         self._buffer: Array | None = None
         self._first = self._start = 0  # The rows at which the buffer, and the next band, begin.
         self.rows = 0
-        # Held here, in the caller's thread, for as long as bands are in work.
-        self._working = ExitStack()
 
     def push(self, rows: Array) -> Iterator[Band]:
         """Takes checked pixels, and copies them: a camera may reuse its buffer."""
         if self._buffer is None:
-            self._buffer = np.empty((_LAST_CONTEXT + BAND + CONTEXT, *rows.shape[1:]), rows.dtype)
+            self._buffer = np.empty((LAST_CONTEXT + BAND + CONTEXT, *rows.shape[1:]), rows.dtype)
         rows, self._buffer = self._matched(rows, self._buffer)
         while len(rows):
             filled, room = self.rows - self._first, self._start + BAND + CONTEXT - self.rows
@@ -43,9 +39,9 @@ class BandStream:
             self.rows += len(taken)
             if len(taken) == room:
                 self._submit(self._buffer, CONTEXT, self._start + BAND)
-                kept = self._buffer[self._start - _LAST_CONTEXT - self._first : self.rows - self._first]
+                kept = self._buffer[self._start - LAST_CONTEXT - self._first : self.rows - self._first]
                 self._buffer = np.empty_like(self._buffer)
-                self._buffer[: len(kept)], self._first = kept, self._start - _LAST_CONTEXT
+                self._buffer[: len(kept)], self._first = kept, self._start - LAST_CONTEXT
                 yield from self._collect(self._depth)
 
     def skip(self, rows: int, why: str) -> Iterator[Band]:
@@ -56,21 +52,37 @@ class BandStream:
 
     def flush(self) -> Iterator[Band]:
         if self._buffer is not None and self.rows > self._start:
-            self._submit(self._buffer, min(_LAST_CONTEXT, max(CONTEXT, self._start + BAND - self.rows)), self.rows)
-        with self._working:
-            yield from self._collect(0)
+            self._submit(self._buffer, min(LAST_CONTEXT, max(CONTEXT, self._start + BAND - self.rows)), self.rows)
+        yield from self._collect(0)
+
+    def ready(self) -> Iterator[Band]:
+        """The bands that are done, with no waiting."""
+        while self._pending and self._pending[0].done():
+            yield from self._collect(len(self._pending) - 1)
+
+    def begin_at(self, row: int, context: Array | None) -> None:
+        """Take up a strip whose earlier rows have been inspected. `context` holds the last of them."""
+        self._first = self._start = self.rows = row
+        if context is not None:
+            self._first = self.rows = row - len(context := context[-LAST_CONTEXT:])
+            deque(self.push(context), maxlen=0)
+
+    def abandon(self) -> None:
+        while self._pending:
+            self._pending.pop().cancel()
 
     def _submit(self, buffer: Array, context: int, stop: int) -> None:
         first = max(self._first, self._start - context)
         pixels = buffer[first - self._first : self.rows - self._first]
-        if not self._pending:
-            self._working.enter_context(one_blas_thread())
         self._pending.append(self._executor.submit(inspect_band, pixels, first, self._start, stop, self._recipe))
         self._start = stop
 
     def _collect(self, leave: int) -> Iterator[Band]:
         while len(self._pending) > leave:
-            yield self._pending.popleft().result()
+            # A band that failed stays in the queue, so that the strip cannot go on as if it had been inspected.
+            band = self._pending[0].result()
+            self._pending.popleft()
+            yield band
 
     @staticmethod
     def _matched(rows: Array, buffer: Array) -> tuple[Array, Array]:

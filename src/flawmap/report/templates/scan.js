@@ -1,5 +1,5 @@
 const VERDICTS = ["reject", "hold", "not_inspected", "pass"], ROW = 88, LISTED_DEFECTS = 300;
-const images = data.images
+const images = JSON.parse($("images").textContent)
   .map(([name, verdict, reason, score, threshold, width, height, pictures, small, share], index) => (
     { name, verdict, reason, score, threshold, width, height, pictures, small, share, index }))
   .sort((a, b) => VERDICTS.indexOf(a.verdict) - VERDICTS.indexOf(b.verdict) || b.score - a.score);
