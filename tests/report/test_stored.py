@@ -1,6 +1,7 @@
 import matplotlib
 import numpy as np
 import pytest
+import tifffile
 from hypothesis import given
 from hypothesis import strategies as st
 from pycocotools.coco import COCO
@@ -52,6 +53,30 @@ def test_coco_loads_and_covers_the_same_pixels(cli, run, tmp_path):
     coco = COCO(tmp_path / "coco.json")
     for annotation, surface in zip(coco.loadAnns(coco.getAnnIds()), SURFACES.values(), strict=True):
         assert np.array_equal(coco.annToMask(annotation), flawmap.segment(surface.pixels()).mask)
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_coco_keeps_holes_tells_pages_apart_and_leaves_out_what_was_not_inspected(cli, tmp_path):
+    ring = Surface().pit((96, 96), 8, -50)
+    ring.values[abs(np.hypot(*(np.mgrid[:256, :256] - 100)) - 50) < 3] -= 60
+    pages = [ring.pixels(), Surface().pixels(), np.zeros((256, 256), np.uint8)]
+    tifffile.imwrite(tmp_path / "a.tif", pages, photometric="minisblack")
+    cli("scan", tmp_path / "a.tif", "--out", tmp_path / "out", "-j", 1)
+    cli("report", tmp_path / "out", "--coco", tmp_path / "coco.json")
+    coco = COCO(tmp_path / "coco.json")
+    assert [image["file_name"][-12:] for image in coco.imgs.values()] == ["a.tif#page=1", "a.tif#page=2"]
+    masks = [coco.annToMask(annotation) for annotation in coco.anns.values()]
+    assert np.array_equal(sum(masks), flawmap.segment(pages[0]).mask)
+    assert not sum(masks)[100, 125]
+
+
+def test_a_frame_in_doubt_is_not_graded_into_a_pass(cli, tmp_path):
+    pixels = SURFACES["pit"].pixels()
+    pixels[np.random.default_rng(0).random(pixels.shape) < 0.3] = 255
+    pixels[100:120, 100:120] = 0
+    cli("scan", save(tmp_path / "a.png", pixels), "--out", tmp_path / "out")
+    (tmp_path / "r.toml").write_text("threshold = 1000")
+    assert "hold -> not_inspected (saturated" in cli("report", tmp_path / "out", "-r", tmp_path / "r.toml")[1]
 
 
 def test_a_newer_format_is_refused_by_name(cli, run):

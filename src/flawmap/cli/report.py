@@ -43,7 +43,7 @@ def report(
         name = "report.html" if (parent / RUN_FILE).exists() else "shift.html"
         pages = [write_overview(found, out / name if out and out.is_dir() else out or parent / name, changes)]
     if coco:
-        write_whole(coco, coco_json(record for run in runs for record in run.records()))
+        write_whole(coco, coco_json((run.folder, record) for run in runs for record in run.records()))
         say(f"COCO: {coco}")
     for run in runs:
         if not run.info.finished:

@@ -1,10 +1,10 @@
 """Read and write image files."""
 
-import logging
+import io
 import math
 import os
 import struct
-from functools import lru_cache
+from contextlib import suppress
 from pathlib import Path
 
 import cv2
@@ -12,7 +12,10 @@ import imagesize
 import numpy as np
 
 from flawmap._arrays import Array
-from flawmap.errors import ImageError
+from flawmap.decoding import tiff
+from flawmap.decoding.pixels import UNDECODABLE, decode, upright
+from flawmap.errors import FlawmapError, ImageError
+from flawmap.imaging.picture import as_pixels
 from flawmap.limits import IMAGE_PIXELS
 
 # Kinds that OpenCV cannot decode are listed too: such a file gets a record, and is not passed over.
@@ -34,69 +37,88 @@ IMAGE_SUFFIXES = frozenset(
     }
     | {".pam", ".pfm", ".webp", ".jp2", ".gif", ".avif", ".heic", ".exr", ".raw", ".dng"}
 )
-_TIFF_MARKS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
-_AS_STORED = cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR
+_JPEG, _PNG = b"\xff\xd8", b"\x89PNG"
 
 
 def count_pages(path: Path) -> int:
     """How many images a file claims to hold. A broken file counts as one; reading it gives the cause."""
-    return max(1, len(_page_sizes(path)))
-
-
-def _page_sizes(path: Path) -> tuple[int, ...]:
-    """The number of pixels on each page of a TIFF file; nothing for another file."""
     try:
-        return _read_page_sizes(path.absolute(), path.stat().st_mtime_ns, path.stat().st_size) if path.is_file() else ()
-    except (OSError, ValueError, IndexError, TypeError, struct.error):
-        return ()
+        return max(1, len(tiff.pages(path))) if _is_tiff(path) else 1
+    except (OSError, *tiff.DAMAGE):
+        return 1
 
 
-@lru_cache(maxsize=4)
-def _read_page_sizes(path: Path, *version: int) -> tuple[int, ...]:
+def _is_tiff(path: Path) -> bool:
+    if not path.is_file():
+        return False
     with path.open("rb") as file:
-        if file.read(4) not in _TIFF_MARKS:
-            return ()
-    import tifffile
-
-    logging.getLogger("tifffile").setLevel(logging.CRITICAL)
-    with tifffile.TiffFile(path) as tiff:
-        sizes, count = [], len(tiff.pages)
-        for number in range(count):
-            try:
-                sizes.append(math.prod(tiff.pages[number].shaped[1:4]))
-            except (ValueError, IndexError, struct.error):
-                sizes.append(0)
-        # In a cut file the last whole page points to one more, which must not vanish silently.
-        tiff.filehandle.seek(tiff.pages.next_page_offset or 0)
-        return (*sizes, *[0] * any(tiff.filehandle.read(tiff.tiff.offsetsize)))
+        return file.read(4) in tiff.MARKS
 
 
 def read_image(source: str | os.PathLike[str], page: int | None = None) -> Array:
-    """The pixels of a file at their stored depth, grey or RGB, turned upright as its EXIF tag says.
+    """The pixels of a file at their stored depth, turned upright: grey or RGB, and alpha if any is not opaque.
 
     Pages count from 1. With no page named, a file that has several is an error.
     """
     path = Path(source)
     try:
         if not path.is_file():
-            raise ImageError("not a file" if path.exists() else "no such file", path)
-        if page is None and (pages := count_pages(path)) > 1:
-            raise ImageError(f"it has {pages} pages: use `flawmap scan`, or pass each page as an array", path)
-        first = (page or 1) - 1
-        IMAGE_PIXELS.admit(math.prod(_page_sizes(path)[first : first + 1] or stated_size(path) or (0,)), path)
-        # A page is decoded from a map of the file, so that a long stack is not read once for each page.
-        data = np.fromfile(path, np.uint8) if count_pages(path) == 1 else np.memmap(path, np.uint8, "r")
+            raise ImageError("not a file" if path.exists() else "no such file")
+        pixels = np.atleast_3d(_read_tiff(path, page) if _is_tiff(path) else _read_single(path))
+    except ImageError as error:
+        raise ImageError(error.cause, path) from None
     except OSError as error:
-        raise ImageError(f"cannot be read: {error.strerror}", path) from None
-    if not data.size:
-        raise ImageError("the file is empty", path)
+        raise ImageError(f"cannot be read: {error.strerror}" if error.strerror else UNDECODABLE, path) from None
+    if pixels.shape[2] in (2, 4) and pixels[..., -1].min() == pixels[..., -1].max() > 0:
+        pixels = pixels[..., :-1]
+    return pixels[..., 0] if pixels.shape[2] == 1 else pixels
+
+
+def _read_tiff(path: Path, page: int | None) -> Array:
     try:
-        decoded, images = cv2.imdecodemulti(data, _AS_STORED, range=(first, first + 1))
-    except cv2.error as error:
-        raise ImageError(f"cannot be decoded: {error.err}", path) from None
-    if not decoded or not images:
-        raise ImageError("cannot be decoded: it is cut short, damaged, or no supported kind of image", path)
-    return images[0] if images[0].ndim == 2 else images[0][..., 2::-1]
+        if not (pages := tiff.pages(path)):
+            raise ImageError("it holds only a thumbnail, or no picture that can be decoded")
+        if page is None and len(pages) > 1:
+            raise ImageError(f"it has {len(pages)} pages: use `flawmap scan`, or pass each page as an array")
+        if not (where := pages[(page or 1) - 1]).offset:
+            raise ImageError(UNDECODABLE)
+        IMAGE_PIXELS.admit(where.pixels)
+        return tiff.read_page(path, where)
+    except FlawmapError:
+        raise
+    except tiff.DAMAGE:
+        raise ImageError(UNDECODABLE) from None
+
+
+def _read_single(path: Path) -> Array:
+    IMAGE_PIXELS.admit(math.prod(stated_size(path) or (0,)))
+    if not (data := path.read_bytes()):
+        raise ImageError("the file is empty")
+    if data.startswith(_JPEG) and data.endswith(bytes(16)) and data.rfind(b"\xff\xd9") < data.rfind(b"\xff\xda"):
+        raise ImageError("cannot be decoded: its end is zeros, so it was never written whole")
+    # OpenCV keeps alpha, or turns the picture upright, but not both. JPEG has no alpha.
+    flags = cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR if data.startswith(_JPEG) else cv2.IMREAD_UNCHANGED
+    pixels, *others = decode(np.frombuffer(data, np.uint8), flags, 0, 2)
+    if others:
+        raise ImageError("it is an animation: save its frames as separate files, or as the pages of a TIFF")
+    if data.startswith(b"BM") and pixels.shape[2:] == (4,) and not pixels[..., 3].any():
+        return pixels[..., :3]  # Many programs fill a BMP's fourth byte with zeros.
+    return _as_tagged(pixels, data) if data.startswith((_PNG, b"RIFF")) else pixels
+
+
+def _as_tagged(pixels: Array, data: bytes) -> Array:
+    """Apply what OpenCV leaves out of a PNG or WebP: its orientation, and a grey level that is transparent."""
+    from PIL import Image, PngImagePlugin, WebPImagePlugin
+
+    reader = PngImagePlugin.PngImageFile if data.startswith(_PNG) else WebPImagePlugin.WebPImageFile
+    # Damaged tags are no reason to refuse pixels that have been decoded.
+    with suppress(SyntaxError, ValueError, struct.error), reader(io.BytesIO(data)) as image:
+        if pixels.ndim == 2 and (level := image.info.get("transparency")) is not None:
+            seen = pixels != level if pixels.itemsize > 1 else np.asarray(image.convert("LA"))[..., 1] > 0
+            pixels = np.dstack([pixels, seen.astype(pixels.dtype)])
+        (tags := Image.Exif()).load(image.info.get("exif", b""))
+        return upright(pixels, tags.get(274, 1))
+    return pixels
 
 
 def encode_image(pixels: Array, suffix: str) -> bytes:
@@ -110,8 +132,8 @@ def encode_image(pixels: Array, suffix: str) -> bytes:
 
 
 def read_mask(path: str | os.PathLike[str]) -> Array:
-    """True wherever a mask file is not black, whatever value or colour marks it."""
-    pixels = read_image(path)
+    """True wherever a mask file is neither black nor transparent, whatever value or colour marks it."""
+    pixels = np.nan_to_num(as_pixels(read_image(path)))
     brightness = pixels.max(axis=2) if pixels.ndim == 3 else pixels
     suffix = Path(path).suffix.lower()
     if suffix == ".png" and brightness.all():

@@ -44,7 +44,7 @@ class Picture:
 
 
 def as_pixels(image: ArrayLike) -> Array:
-    """Check an array, and return it as H x W if it is grey or H x W x 3 if not. Alpha is dropped."""
+    """Check an array, and return it as H x W if it is grey or H x W x 3 if not. Transparent pixels become NaN."""
     pixels = np.asarray(image)
     if pixels.dtype.kind not in "biuf":
         raise ImageError(f"an image must hold real numbers, not {pixels.dtype}")
@@ -57,11 +57,13 @@ def as_pixels(image: ArrayLike) -> Array:
         pixels = np.where(np.ma.getmaskarray(image), np.nan, pixels)
     if pixels.ndim == 2:
         return pixels
-    first = pixels[..., 0]
-    floating = pixels.dtype.kind == "f"
-    if pixels.shape[2] < 3 or all(np.array_equal(first, pixels[..., c], floating) for c in (1, 2)):
-        return first
-    return pixels[..., :3]
+    if pixels.shape[2] in (2, 4):
+        pixels, alpha = pixels[..., :-1], pixels[..., -1:]
+        if not (seen := alpha > np.nanmax(alpha) / 2).all():
+            pixels = np.where(seen, pixels, np.float32(np.nan))
+    first, floating = pixels[..., 0], pixels.dtype.kind == "f"
+    grey = pixels.shape[2] == 1 or all(np.array_equal(first, pixels[..., c], floating) for c in (1, 2))
+    return first if grey else pixels
 
 
 def finite_pixels(pixels: Array) -> Array:

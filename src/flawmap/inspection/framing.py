@@ -55,7 +55,9 @@ def frame(pixels: Array, recipe: Recipe, roi: Array | None = None, *, endless: b
                 raise ImageError(f"the region of interest is {sizes[0]}, but the image is {sizes[1]}")
             valid &= region
     if not valid.any():
-        raise NotInspectableError("nothing to inspect: every pixel is NaN or outside the region of interest")
+        raise NotInspectableError(
+            "nothing to inspect: every pixel is transparent, NaN or outside the region of interest"
+        )
     window = _bounds(valid)
     picture, share = make_picture(pixels[window], valid[window]), 1.0
     edges = np.tile([window[1].start, window[1].stop], (len(picture.grey), 1))
