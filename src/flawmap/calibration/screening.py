@@ -11,6 +11,7 @@ from flawmap.detectors.detection import THRESHOLD
 from flawmap.imaging.usability import Limits, Traits
 
 _TRAIT_MARGIN = 1.45
+_SLIVER = 0.03  # Of the frame: an edge that only just comes into view.
 _VARIETY = 0.1  # If more of the images than this share differ in their traits, that is the product's own variety.
 # Leaving out a rare but good kind of surface costs more than keeping a faint defect, so the fences are wide.
 # An image looks defective from so many times the median peak: more, where the good images differ more.
@@ -39,9 +40,10 @@ def unlike_the_rest(images: Sequence[Traits]) -> dict[int, str]:
 
 def limits(images: Sequence[Traits]) -> Limits:
     seen = {name: [traits[name] for traits in images] for name in images[0]}
-    return {
-        name: (short(min(values) / _TRAIT_MARGIN), short(max(values) * _TRAIT_MARGIN)) for name, values in seen.items()
-    }
+    lows = {name: min(values) / _TRAIT_MARGIN for name, values in seen.items()}
+    # A margin may grow by half, but none may appear where the good images had none.
+    lows["product_share"] = max(lows["product_share"], 1 - _TRAIT_MARGIN * (1 - min(seen["product_share"])) - _SLIVER)
+    return {name: (short(lows[name]), short(max(values) * _TRAIT_MARGIN)) for name, values in seen.items()}
 
 
 def peaks_on_the_product(images: Sequence[Array]) -> Array:

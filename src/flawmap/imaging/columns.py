@@ -7,6 +7,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from flawmap._arrays import Array
+from flawmap.imaging.filters import runs_of
 from flawmap.imaging.picture import Picture
 
 _NEIGHBOURS = 31
@@ -57,7 +58,7 @@ def lines(pattern: Array) -> list[slice]:
     """The runs of columns that stand out from a pattern, each with the column on either side."""
     far = np.abs(pattern) > max(_LINE, _OVER_MEDIAN * float(np.median(np.abs(pattern))))
     near = np.convolve(far, np.ones(3), "same") > 0
-    return [slice(*ends) for ends in np.flatnonzero(np.diff(near, prepend=False, append=False)).reshape(-1, 2).tolist()]
+    return [slice(*ends) for ends in runs_of(near)]
 
 
 def _as_far_as_shown(picture: Picture, pattern: Array) -> Array:

@@ -87,3 +87,8 @@ def long_runs(flags: Array, least: int) -> Array:
         )[:, 0]
         > 0
     )
+
+
+def runs_of(flags: Array) -> list[list[int]]:
+    """The start of each run of true flags, and the place after its end."""
+    return np.flatnonzero(np.diff(flags, prepend=False, append=False)).reshape(-1, 2).tolist()

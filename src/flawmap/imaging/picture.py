@@ -25,6 +25,7 @@ class Picture:
         valid: The pixels to inspect.
         unit: The input value that became 1.
         step: The gap between neighbouring grey levels, after scaling.
+        byte: One level of an 8-bit camera with the same range, after scaling.
     """
 
     grey: Array
@@ -32,10 +33,11 @@ class Picture:
     valid: Array
     unit: float
     step: float
+    byte: float
 
     def crop(self, window: Window) -> "Picture":
         chroma = tuple(plane[window] for plane in self.chroma)
-        return Picture(self.grey[window], chroma, self.valid[window], self.unit, self.step)
+        return Picture(self.grey[window], chroma, self.valid[window], self.unit, self.step, self.byte)
 
     @staticmethod
     def rgb(grey: Array, chroma: list[Array]) -> Array:
@@ -59,7 +61,7 @@ def as_pixels(image: ArrayLike) -> Array:
         return pixels
     if pixels.shape[2] in (2, 4):
         pixels, alpha = pixels[..., :-1], pixels[..., -1:]
-        if not (seen := alpha > np.nanmax(alpha) / 2).all():
+        if not (seen := alpha > 0).all():
             pixels = np.where(seen, pixels, np.float32(np.nan))
     first, floating = pixels[..., 0], pixels.dtype.kind == "f"
     grey = pixels.shape[2] == 1 or all(np.array_equal(first, pixels[..., c], floating) for c in (1, 2))
@@ -81,11 +83,11 @@ def make_picture(pixels: Array, valid: Array) -> Picture:
     # True division, so that 8-bit values and the same values times 257 give identical bits.
     exact = np.float32 if pixels.dtype.itemsize <= 2 else np.float64
     scaled = np.divide(pixels, unit, dtype=exact, order="C").astype(np.float32, copy=False)
-    step = min(_level_step(scaled), _coarsest_step(pixels.dtype, unit) / unit)
+    step = min(_level_step(scaled), byte := _coarsest_step(pixels.dtype, unit) / unit)
     if scaled.ndim == 2:
-        return Picture(scaled, (), valid, unit, step)
+        return Picture(scaled, (), valid, unit, step, byte)
     grey, *chroma = cv2.split(cv2.transform(scaled, _LUMA_AND_CHROMA))
-    return Picture(grey, tuple(chroma), valid, unit, step)
+    return Picture(grey, tuple(chroma), valid, unit, step, byte)
 
 
 def fill_from_nearest(values: Array, valid: Array) -> Array:

@@ -7,11 +7,14 @@ import cv2
 import numpy as np
 
 from flawmap._arrays import Array
-from flawmap.imaging.filters import quantile, shrink
+from flawmap.imaging.detail import is_noise
+from flawmap.imaging.filters import long_runs, quantile, runs_of, shrink
 from flawmap.imaging.hot_pixels import is_full_scale, without_hot_pixels
 from flawmap.imaging.picture import Picture, finite_pixels
 
 SMALLEST_SIDE = 16
+_SHORTEST_RUN = 17  # Rows. Fewer dark or bright ones are a line across the strip, and a defect.
+_DIM = 0.6  # Of the brightest rows.
 # With this much of it blown out, an image may show defects, but it cannot be passed.
 PARTLY_SATURATED = 0.25
 
@@ -102,7 +105,7 @@ def why_unlike(found: Traits, limits: Limits) -> str | None:
 
 
 def unusable_rows(pixels: Array) -> Array:
-    """Runs of rows that are black or blown out, as when a lamp fails in the middle of a strip."""
+    """Rows that never arrived, and runs of rows that are unlit or blown out, as when a lamp fails within a strip."""
     pixels = without_hot_pixels(pixels, finite_pixels(pixels))
     sample = pixels[:, :: pixels.shape[1] // 128 | 1].reshape(len(pixels), -1)
     high, low = (reduce.reduce(sample, axis=1).astype(np.float64) for reduce in (np.fmax, np.fmin))
@@ -111,5 +114,19 @@ def unusable_rows(pixels: Array) -> Array:
     if pixels.dtype == np.uint8:
         dark |= (high < 24) & (high - low < 14)
     blown = (sample == top).mean(axis=1) > 0.75 if is_full_scale(top) else False
-    runs = cv2.morphologyEx((dark | blown).view(np.uint8), cv2.MORPH_OPEN, np.ones((SMALLEST_SIDE + 1, 1), np.uint8))
-    return runs.ravel() > 0
+    # Above a high black level, only the lack of structure tells a failed lamp from a dark stretch of strip.
+    dim = long_runs(high < _DIM * quantile(high[~np.isnan(high)], 0.98), _SHORTEST_RUN) if top > 0 else dark
+    for start, stop in runs_of(dim & ~dark):
+        rows = pixels[start:stop][:256, max(0, pixels.shape[1] // 2 - 256) :][:, :512].astype(np.float32)
+        dark[start:stop] = is_noise(rows if rows.ndim == 2 else rows[..., 1])
+    return long_runs(dark | blown, _SHORTEST_RUN) | ((high == 0) & (low == 0))
+
+
+def why_incomplete(grey: Array) -> str | None:
+    """Rows that never arrived hold one value. So do those of padding, but that lies at both ends."""
+    sample = grey[:, :: grey.shape[1] // 128 | 1]
+    blank = (sample == sample[:, :1]).all(axis=1) & (sample[:, 0] < 1)
+    blank[blank] = np.ptp(grey[blank], axis=1) == 0
+    if not blank.any() or (blank[0] and blank[-1]):
+        return None
+    return f"incomplete: {np.count_nonzero(blank)} of its rows are blank. Was it written whole?"

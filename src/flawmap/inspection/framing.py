@@ -15,9 +15,18 @@ from flawmap.decoding.images import read_image, read_mask
 from flawmap.detectors.detection import Detection
 from flawmap.errors import ImageError, SettingError
 from flawmap.imaging.columns import without_pattern
+from flawmap.imaging.detail import why_no_detail
 from flawmap.imaging.picture import Picture, as_pixels, finite_pixels, make_picture
-from flawmap.imaging.product import BLOCK, GUARD, find_product
-from flawmap.imaging.usability import PARTLY_SATURATED, saturated_share, traits, why_unlike, why_unusable
+from flawmap.imaging.product import RIGHT, TOP, Edge, Product, find_product
+from flawmap.imaging.selvedge import is_woven, without_selvedge
+from flawmap.imaging.usability import (
+    PARTLY_SATURATED,
+    saturated_share,
+    traits,
+    why_incomplete,
+    why_unlike,
+    why_unusable,
+)
 from flawmap.records.recipe import Recipe
 
 Source = str | os.PathLike[str] | ArrayLike
@@ -31,14 +40,19 @@ class NotInspectableError(Exception):
 class Frame:
     """The part of an image to inspect: its pixels, where they lie, and the share that is not margin.
 
-    `edges` has the x of the product's left and right edges, in the whole image, for each row of the part.
+    Attributes:
+        sides: The x of the product's left and right edges, in the whole image, for each of the image's rows.
+        edges: Those edges that were seen, in the whole image.
+        fault: Why finding nothing in it would prove nothing.
     """
 
     picture: Picture
     window: Window
     product_share: float
-    edges: Array
+    sides: Array
+    edges: tuple[Edge, ...]
     image_width: int
+    fault: str | None
 
 
 def load(image: Source) -> Array:
@@ -47,7 +61,8 @@ def load(image: Source) -> Array:
 
 def frame(pixels: Array, recipe: Recipe, roi: Array | None = None, *, endless: bool = False) -> Frame:
     """Cut checked pixels down to the region of interest and the product, or raise `NotInspectableError`."""
-    valid = finite_pixels(pixels)
+    finite = finite_pixels(pixels)
+    valid = finite.copy()
     for region in (roi, region_of_interest(recipe, valid.shape)):
         if region is not None:
             if region.shape != valid.shape:
@@ -60,31 +75,78 @@ def frame(pixels: Array, recipe: Recipe, roi: Array | None = None, *, endless: b
         )
     window = _bounds(valid)
     picture, share = make_picture(pixels[window], valid[window]), 1.0
-    edges = np.tile([window[1].start, window[1].stop], (len(picture.grey), 1))
-    if detectors.for_recipe(recipe).absolute and (product := find_product(picture.grey, endless=endless)) is not None:
-        widths = np.column_stack([product.argmax(axis=1), product[:, ::-1].argmax(axis=1)])
-        edges += np.maximum(widths - GUARD * BLOCK, 0) * [1, -1]
-        product &= picture.valid
-        if share := np.count_nonzero(product) / np.count_nonzero(picture.valid):
-            inner = _bounds(product)
-            picture = replace(picture, valid=product).crop(inner)
-            rows, columns = (slice(o.start + i.start, o.start + i.stop) for o, i in zip(window, inner, strict=True))
-            window, edges = (rows, columns), edges[inner[0]]
-    if not share:
-        raise NotInspectableError("nothing to inspect: the frame shows only margin")
+    absolute, fault = detectors.for_recipe(recipe).absolute, None
+    product = find_product(picture.grey, recipe.edge_allowance, endless=endless) if absolute else None
+    edges = tuple(_in_image(edge, window, valid.shape) for edge in product.edges) if product else ()
+    sides = _sides(pixels, finite, window, product, edges, absolute=absolute)
+    if absolute and not endless:
+        fault = why_incomplete(picture.grey) or _why_cut_off(product)
+    if product:
+        inside = product.inside & picture.valid
+        if not (share := np.count_nonzero(inside) / np.count_nonzero(picture.valid)):
+            raise NotInspectableError("nothing to inspect: the frame shows only margin")
+        inner = _bounds(inside)
+        picture = _without_selvedges(replace(picture, valid=inside), product, inner).crop(inner)
+        rows, columns = (slice(o.start + i.start, o.start + i.stop) for o, i in zip(window, inner, strict=True))
+        window = rows, columns
     if why := why_unusable(picture):
         raise NotInspectableError(why)
     if len(recipe.column_pattern) == pixels.shape[1]:
         picture = without_pattern(picture, np.array(recipe.column_pattern[window[1]], np.float32))
-    return Frame(picture, window, share, edges, pixels.shape[1])
+    return Frame(picture, window, share, sides, edges, pixels.shape[1], fault)
 
 
-def why_not_to_trust(part: Frame, recipe: Recipe, found: Detection, *, clean: bool) -> str | None:
-    """Why a frame that could be analysed must still count as not inspected."""
-    if clean and (share := saturated_share(part.picture)) > PARTLY_SATURATED:
-        return f"saturated: {share:.0%} of the pixels are at full scale"
-    unlike = why_unlike(traits(part.picture, part.product_share), recipe.limits) if recipe.limits else None
-    return unlike or (found.doubt if clean else None)
+def _in_image(edge: Edge, window: Window, shape: tuple[int, ...]) -> Edge:
+    """An edge found within a window. Beyond the window's ends it is taken to run on straight and sound."""
+    along, across = window if edge.side < TOP else window[::-1]
+    length, breadth = shape if edge.side < TOP else shape[::-1]
+    shift, ends = breadth - across.stop if edge.side % 2 else across.start, (along.start, length - along.stop)
+    course = np.pad(edge.course, ends, "edge") + shift
+    return edge._replace(reach=course + np.pad(edge.reach - edge.course, ends), course=course)
+
+
+def _sides(
+    pixels: Array, finite: Array, window: Window, product: Product | None, edges: tuple[Edge, ...], *, absolute: bool
+) -> Array:
+    """A region of interest may lie inside the product. Positions still count from the product's own edges."""
+    whole, columns = _bounds(finite), window[1]
+    sides = np.tile([whole[1].start, whole[1].stop], (len(pixels), 1))
+    if absolute and columns != whole[1]:
+        outer = find_product(make_picture(pixels[whole], finite[whole]).grey)
+        edges = (*(_in_image(edge, whole, finite.shape) for edge in outer.edges), *edges) if outer else edges
+        window, product = (window, product) if product or not outer else (whole, outer)
+    if product and not product.edges:
+        first, last = product.inside.argmax(axis=1), product.inside[:, ::-1].argmax(axis=1)
+        sides[window[0]] = np.column_stack([window[1].start + first, window[1].stop - last])
+    for edge in (edge for edge in edges if edge.side < TOP):
+        sides[:, edge.side] = pixels.shape[1] - edge.course if edge.side == RIGHT else edge.course
+    return sides
+
+
+def _why_cut_off(product: Product | None) -> str | None:
+    """A lamp that fails, or a transfer that stops, leaves one margin whose edge lies exactly along a row."""
+    across = [edge for edge in product.edges if edge.side >= TOP] if product else []
+    if len(across) == 1 and np.ptp(across[0].reach) <= 2:
+        return f"incomplete: {across[0].reach.max()} of its rows show nothing. If they never do, leave them out by roi"
+    return None
+
+
+def _without_selvedges(picture: Picture, product: Product, inner: Window) -> Picture:
+    upright = [edge for edge in product.edges if edge.side < TOP]
+    for edge in upright if upright and is_woven(picture.grey[inner]) else ():
+        picture = without_selvedge(picture, edge.course, right=edge.side == RIGHT)
+    return picture
+
+
+def why_not_to_trust(part: Frame, recipe: Recipe, found: Detection) -> tuple[str | None, str | None]:
+    """Why a frame that could be analysed still counts as not inspected; and why it cannot pass, at the least."""
+    if recipe.limits and (unlike := why_unlike(traits(part.picture, part.product_share), recipe.limits)):
+        return unlike, unlike
+    if (share := saturated_share(part.picture)) > PARTLY_SATURATED:
+        return None, f"saturated: {share:.0%} of the pixels are at full scale"
+    # A calibrated recipe knows how much detail its product has.
+    blind = None if recipe.limits or not detectors.for_recipe(recipe).absolute else why_no_detail(part.picture)
+    return None, part.fault or blind or found.doubt
 
 
 def region_of_interest(recipe: Recipe, shape: tuple[int, ...]) -> Array | None:

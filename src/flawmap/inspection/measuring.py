@@ -1,5 +1,6 @@
 """Turn marked regions into measured defects."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -40,10 +41,16 @@ def make_defect(
 
 
 def describe(
-    regions: Regions, contrasts: Array, scores: Array, corner: tuple[int, int], edges: Array, recipe: Recipe
-) -> tuple[Array, tuple[Defect, ...]]:
-    """The mask and the defects, worst first, of the wanted regions. `edges` has a pair for each of their rows."""
-    mask, centroids = regions.select(wanted(regions.areas, contrasts, recipe)), regions.centroids()
+    regions: Regions,
+    contrasts: Array,
+    scores: Array,
+    corner: tuple[int, int],
+    edges: Array,
+    recipe: Recipe,
+    chosen: Array | bool = True,
+) -> tuple[Array, list[Defect]]:
+    """The mask and the defects of the wanted regions, among the `chosen`. `edges` has a pair for each of their rows."""
+    mask, centroids = regions.select(wanted(regions.areas, contrasts, recipe) & chosen), regions.centroids()
     beside = edges[np.rint(centroids[:, 1]).astype(int)]
     defects = [
         make_defect(
@@ -57,8 +64,12 @@ def describe(
         )
         for k, outline in regions.outlines(mask).items()
     ]
-    defects.sort(key=lambda defect: (-defect.score, defect.box))
-    return mask, tuple(replace(defect, id=number) for number, defect in enumerate(defects, 1))
+    return mask, defects
+
+
+def worst_first(defects: Iterable[Defect]) -> tuple[Defect, ...]:
+    ordered = sorted(defects, key=lambda defect: (-defect.score, defect.box))
+    return tuple(replace(defect, id=number) for number, defect in enumerate(ordered, 1))
 
 
 def region_contrasts(regions: Regions, picture: Picture, background: Array | None) -> Array:

@@ -12,7 +12,8 @@ from flawmap.detectors.detection import Detection
 from flawmap.imaging.regions import Regions
 from flawmap.inspection.framing import Frame, NotInspectableError, Source, frame, load, why_not_to_trust
 from flawmap.inspection.grading import grade
-from flawmap.inspection.measuring import describe, region_contrasts
+from flawmap.inspection.measuring import describe, region_contrasts, worst_first
+from flawmap.inspection.notches import find_notches
 from flawmap.records.defect import Defect
 from flawmap.records.recipe import Recipe, RecipeLike, resolve
 from flawmap.records.result import OK, Result
@@ -54,42 +55,40 @@ def segment(
 
 def _inspect(pixels: Array, part: Frame, recipe: Recipe) -> Result:
     found = detectors.for_recipe(recipe).detect(part.picture, recipe)
-    mask, defects = _defects(found, part, recipe)
+    np.multiply(found.score_map, part.picture.valid, out=found.score_map)
+    marked, marks = _marks(found, part, recipe)
+    mask, score_map, inspected = (
+        _placed(plane, part.window, pixels.shape[:2]) for plane in (marked, found.score_map, part.picture.valid)
+    )
+    for notches in filter(None, (find_notches(edge, pixels.shape[:2], recipe) for edge in part.edges)):
+        regions, contrasts, scores, (left, top) = notches
+        own, more = describe(
+            regions, contrasts, scores, (left, top), part.sides[top:], recipe, scores > found.threshold
+        )
+        window, marks = np.s_[top : top + own.shape[0], left : left + own.shape[1]], [*marks, *more]
+        mask[window] |= own
+        inspected[window] |= own
+        regions.paint(scores, score_map[window])
+    defects = worst_first(marks)
     # A mark that the settings rule out must not lift a passed image over the threshold.
     score = defects[0].score if defects else min(found.top, found.threshold)
-    np.multiply(found.score_map, part.picture.valid, out=found.score_map)
-    mask, score_map, inspected = (
-        _placed(plane, part.window, pixels.shape[:2]) for plane in (mask, found.score_map, part.picture.valid)
-    )
-    verdict, reason = grade(defects, recipe)
-    status, doubt = OK, why_not_to_trust(part, recipe, found, clean=True)
-    if doubt and (fault := why_not_to_trust(part, recipe, found, clean=verdict == "pass")):
-        verdict, reason, status = "not_inspected", fault, fault
-    return Result(
-        mask,
-        score_map,
-        score,
-        found.threshold,
-        defects,
-        verdict,
-        reason,
-        status,
-        inspected,
-        pixels,
-        found.stages,
-        doubt,
-    )
+    (verdict, reason), status = grade(defects, recipe), OK
+    fault, doubt = why_not_to_trust(part, recipe, found)
+    if doubt and (fault or verdict == "pass"):
+        verdict, reason, status = "not_inspected", doubt, doubt
+    outcome = verdict, reason, status
+    return Result(mask, score_map, score, found.threshold, defects, *outcome, inspected, pixels, found.stages, doubt)
 
 
-def _defects(found: Detection, part: Frame, recipe: Recipe) -> tuple[Array, tuple[Defect, ...]]:
+def _marks(found: Detection, part: Frame, recipe: Recipe) -> tuple[Array, list[Defect]]:
     marked = found.scores > found.threshold
     marked &= part.picture.valid
     if not marked.any():
-        return marked, ()
+        return marked, []
     regions = Regions(marked)
     contrasts = region_contrasts(regions, part.picture, found.background)
-    corner = part.window[1].start, part.window[0].start
-    return describe(regions, contrasts, regions.maxima(found.scores), corner, part.edges, recipe)
+    left, top = part.window[1].start, part.window[0].start
+    return describe(regions, contrasts, regions.maxima(found.scores), (left, top), part.sides[top:], recipe)
 
 
 def _placed(plane: Array, window: Window, shape: tuple[int, ...]) -> Array:

@@ -11,7 +11,7 @@ from flawmap.decoding.images import encode_image
 from flawmap.detectors.detection import threshold
 from flawmap.imaging.regions import Regions
 from flawmap.inspection.grading import grade
-from flawmap.inspection.measuring import describe
+from flawmap.inspection.measuring import describe, worst_first
 from flawmap.records.defect import Defect
 from flawmap.records.recipe import Recipe
 from flawmap.records.result import OK
@@ -74,4 +74,4 @@ def _defects(
     row = top - frame.stop + shape[0]
     found, defects = describe(regions, regions.means(contrasts), regions.maxima(scores), (left, row), edges, recipe)
     mask[row : row + len(found), left:right] = found
-    return mask, defects
+    return mask, worst_first(defects)

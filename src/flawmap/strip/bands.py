@@ -1,6 +1,7 @@
 """Inspect one band of a strip. Bands do not depend on each other, so they can run anywhere, in any order."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import cv2
 import numpy as np
@@ -9,6 +10,7 @@ from flawmap import detectors
 from flawmap._arrays import Array
 from flawmap.detectors.detection import Detection
 from flawmap.imaging.drawing import crop_around
+from flawmap.imaging.filters import runs_of
 from flawmap.imaging.picture import finite_pixels
 from flawmap.imaging.regions import Regions
 from flawmap.imaging.tiles import CELL
@@ -46,8 +48,11 @@ class Band:
         edges: The strip's left and right x in each row.
         inspected: The number of pixels inspected in each row.
         prints: A hash of each row.
+        top: The highest score that anything reached.
+        margins: For each edge that was seen: its side, the margin's width in each row, and its contrast.
+        courses: How far those edges have been followed by the band's end.
 
-    A band whose pixels never came has no rows in any of the three.
+    A band whose pixels never came has no rows in its arrays.
     """
 
     start: int
@@ -58,6 +63,8 @@ class Band:
     inspected: Array = field(default_factory=lambda: np.zeros(0, int))
     prints: Array = field(default_factory=lambda: np.zeros(0, np.uint32))
     top: float = 0.0
+    margins: list[list[Any]] = field(default_factory=list)
+    courses: dict[str, list[float]] = field(default_factory=dict)
 
 
 def skipped_band(start: int, stop: int, why: str) -> Band:
@@ -79,19 +86,19 @@ def inspect_band(pixels: Array, first: int, start: int, stop: int, recipe: Recip
         return skipped_band(start, stop, str(error))
     found = detectors.for_recipe(recipe).detect(part.picture, recipe, endless=True)
     core = slice(start - first, stop - first)
-    edges = np.zeros((len(pixels), 2), int)
-    edges[part.window[0]] = part.edges
     pieces = _pieces(pixels, first, core, part, found) if found.top > found.threshold else []
-    inspected, doubt = np.zeros(len(pixels), int), why_not_to_trust(part, recipe, found, clean=True)
+    inspected, doubt = np.zeros(len(pixels), int), why_not_to_trust(part, recipe, found)[1]
     if not doubt:
         inspected[part.window[0]] = np.count_nonzero(part.picture.valid, axis=1)
     gaps = gaps_where(inspected[core] == 0, start, doubt or _UNUSABLE)
-    return Band(start, stop, pieces, gaps, edges[core], inspected[core], _row_prints(pixels[core]), found.top)
+    margins = [[edge.side, edge.reach[core], edge.contrast] for edge in part.edges]
+    return Band(
+        start, stop, pieces, gaps, part.sides[core], inspected[core], _row_prints(pixels[core]), found.top, margins
+    )
 
 
 def gaps_where(unseen: Array, start: int, why: str) -> list[Gap]:
-    changes = np.flatnonzero(np.diff(unseen, prepend=False, append=False)).reshape(-1, 2) + start
-    return [(begin, end, why) for begin, end in changes.tolist()]
+    return [(start + begin, start + end, why) for begin, end in runs_of(unseen)]
 
 
 def _row_prints(pixels: Array) -> Array:
@@ -122,9 +129,15 @@ def _pieces(pixels: Array, first: int, core: slice, part: Frame, found: Detectio
         contrasts = region_contrasts(Regions(marked), part.picture, None)
     else:
         contrasts = region_contrasts(regions, part.picture.crop(window), found.background[y // CELL :, x // CELL :])
-    scores, centroids = regions.maxima(found.scores[window]), regions.centroids()
-    in_band = np.array([left + window[1].start, top + window[0].start])
-    in_strip = in_band + np.array([0, first])
+    corner = left + window[1].start, top + window[0].start
+    return as_pieces(regions, contrasts, regions.maxima(found.scores[window]), corner, pixels, first, part.sides)
+
+
+def as_pieces(
+    regions: Regions, contrasts: Array, scores: Array, corner: tuple[int, int], pixels: Array, first: int, sides: Array
+) -> list[Piece]:
+    """The regions lie at `corner` in `pixels`, which begin at the strip's row `first` and have `sides` in each row."""
+    centroids, in_strip = regions.centroids(), np.add(corner, (0, first))
     pieces = []
     for k, outline in sorted(regions.outlines(regions.mask).items(), key=lambda item: item[0]):
         low, high = outline.min(axis=0), outline.max(axis=0) + 1
@@ -136,8 +149,8 @@ def _pieces(pixels: Array, first: int, core: slice, part: Frame, found: Detectio
             centroid=centroids[k] + in_strip,
             contrast=float(contrasts[k]),
             score=float(scores[k]),
-            edges=part.edges[window[0].start + round(centroids[k, 1])],
-            crop=crop_around(pixels, (*(low + in_band), *(high + in_band))).copy(),
+            edges=sides[corner[1] + round(centroids[k, 1])],
+            crop=crop_around(pixels, (*(low + corner), *(high + corner))).copy(),
         )
         pieces.append(piece)
     return pieces

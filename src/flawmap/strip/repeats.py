@@ -16,6 +16,8 @@ _FEWEST_MARKS = 6
 _LONGEST_GAP = 8  # Turns of the roll with no mark.
 _CHANCE = 1e-4  # Of a finding among random defects, for a whole coil.
 _ROLL_TOLERANCE = 0.03
+_MOST_PARTS = 6  # Of one turn, between two dents or after missed marks.
+_WHOLE_TURN = 1.55  # Pairs a whole turn apart, against those a part of one apart: 2 or more for two dents, 1 for one.
 
 
 def _slack(pitch: float | Array) -> float | Array:
@@ -76,9 +78,18 @@ def _steady_pitch(rows: Array, lanes: int) -> float | None:
     if chance[best] * len(pitches) * lanes > _CHANCE:
         return None
     # With marks missing, twice the pitch can be as common as the pitch itself.
-    parts = pitches[best] / np.arange(1, 7)
+    parts = pitches[best] / np.arange(1, _MOST_PARTS + 1)
     likely = (parts >= _SHORTEST_PITCH) & (pairs(parts, 1) >= max(0.4 * counts[best], 2 * expected[best]))
     pitch = parts[likely][-1] if likely.any() else pitches[best]
+    # Two dents on one roll can look like a shorter pitch with marks missing, but always the same ones.
+    multiples = tally(pitch * np.arange(1, 2 * _MOST_PARTS + 1))
+    over = np.maximum(multiples[0] - multiples[1], 0)
+    gains = [
+        over[k - 1 : 2 * k : k].mean() / (np.delete(over[: 2 * k], [k - 1, -1]).mean() + 1)
+        for k in range(2, _MOST_PARTS + 1)
+    ]
+    if max(gains) > _WHOLE_TURN:
+        pitch *= 2 + next(k for k, gain in enumerate(gains) if gain > max(_WHOLE_TURN, 0.7 * max(gains)))
     return float(np.median(apart[np.abs(apart - pitch) <= _slack(pitch)]))
 
 
@@ -113,13 +124,21 @@ def _add(series: list[tuple[float, Array]], pitch: float, marks: Array, x: Array
     series.append((pitch, marks))
 
 
+def _rolls(diameter: float, recipe: Recipe) -> str | None:
+    errors = [(abs(diameter / (one.diameter_mm * one.stretch) - 1), one.name) for one in recipe.rolls]
+    return " or ".join(name for error, name in sorted(errors) if error <= _ROLL_TOLERANCE) or None
+
+
 def _describe(pitch: float, x: Array, y: Array, ids: Array, recipe: Recipe) -> Repeat:
     pitch_mm = diameter = roll = None
     if recipe.pixel_size:
-        pitch_mm = round(pitch * recipe.pixel_size.along, 1)
+        # Evenly spaced dents look like a smaller roll. The recipe's rolls settle it.
+        along = recipe.pixel_size.along
+        dents = next((n for n in (1, 2) if _rolls(n * pitch * along / math.pi, recipe)), 1)
+        pitch *= dents
+        pitch_mm = round(pitch * along, 1)
         diameter = round(pitch_mm / math.pi, 1)
-        errors = [(abs(diameter / (one.diameter_mm * one.stretch) - 1), one.name) for one in recipe.rolls]
-        roll = " or ".join(name for error, name in sorted(errors) if error <= _ROLL_TOLERANCE) or None
+        roll = _rolls(diameter, recipe)
     return Repeat(
         x=round(float(np.median(x)), 1),
         first_row=int(y.min()),

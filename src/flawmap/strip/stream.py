@@ -11,6 +11,7 @@ from flawmap.errors import ImageError
 from flawmap.imaging.tiles import CONTEXT, CORE
 from flawmap.records.recipe import Recipe
 from flawmap.strip.bands import Band, inspect_band, skipped_band
+from flawmap.strip.borders import with_notches
 
 BAND = CORE
 # The last band may be a few rows high, so it is given more of what came before.
@@ -22,10 +23,11 @@ class BandStream:
 
     def __init__(self, recipe: Recipe, executor: Executor, depth: int) -> None:
         self._recipe, self._executor, self._depth = recipe, executor, depth
-        self._pending: deque[Future[Band]] = deque()
+        self._pending: deque[tuple[Future[Band], Array]] = deque()
         self._buffer: Array | None = None
         self._first = self._start = 0  # The rows at which the buffer, and the next band, begin.
         self.rows = 0
+        self.courses: dict[str, list[float]] = {}
 
     def push(self, rows: Array) -> Iterator[Band]:
         """Takes checked pixels, and copies them: a camera may reuse its buffer."""
@@ -47,6 +49,7 @@ class BandStream:
     def skip(self, rows: int, why: str) -> Iterator[Band]:
         yield from self.flush()
         if rows:
+            self.courses = {}
             yield skipped_band(self.rows, self.rows + rows, why)
         self._first = self._start = self.rows = self.rows + rows
 
@@ -57,7 +60,7 @@ class BandStream:
 
     def ready(self) -> Iterator[Band]:
         """The bands that are done, with no waiting."""
-        while self._pending and self._pending[0].done():
+        while self._pending and self._pending[0][0].done():
             yield from self._collect(len(self._pending) - 1)
 
     def begin_at(self, row: int, context: Array | None) -> None:
@@ -69,18 +72,21 @@ class BandStream:
 
     def abandon(self) -> None:
         while self._pending:
-            self._pending.pop().cancel()
+            self._pending.pop()[0].cancel()
 
     def _submit(self, buffer: Array, context: int, stop: int) -> None:
         first = max(self._first, self._start - context)
         pixels = buffer[first - self._first : self.rows - self._first]
-        self._pending.append(self._executor.submit(inspect_band, pixels, first, self._start, stop, self._recipe))
+        future = self._executor.submit(inspect_band, pixels, first, self._start, stop, self._recipe)
+        self._pending.append((future, pixels[self._start - first : stop - first]))
         self._start = stop
 
     def _collect(self, leave: int) -> Iterator[Band]:
         while len(self._pending) > leave:
             # A band that failed stays in the queue, so that the strip cannot go on as if it had been inspected.
-            band = self._pending[0].result()
+            future, pixels = self._pending[0]
+            band = with_notches(future.result(), pixels, self.courses, self._recipe)
+            self.courses = band.courses
             self._pending.popleft()
             yield band
 
