@@ -62,6 +62,10 @@ def records(folder, name="results.jsonl"):
     return [json.loads(line) for line in (folder / name).read_text().splitlines()]
 
 
+def files_in(folder):
+    return {path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file()}
+
+
 @contextmanager
 def running(*arguments):
     with subprocess.Popen([sys.executable, "-m", *map(str, arguments)], stderr=subprocess.PIPE, text=True) as process:

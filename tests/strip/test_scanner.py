@@ -167,3 +167,14 @@ def test_random_defects_do_not_repeat(count, width):
         bursts = random.choice(random.uniform(0, 1e6, 10), count) + random.normal(0, 2000, count)
         for y in (random.uniform(0, 1e6, count), bursts):
             assert find_repeats(random.uniform(0, width, count), y, MILL) == []
+
+
+@pytest.mark.parametrize("apart", [150, 200, 233])
+def test_two_dents_on_one_roll_give_its_pitch(apart):
+    y = np.sort(np.r_[50 + 600.0 * np.arange(30), 50 + apart + 600.0 * np.arange(30)])
+    assert [(one.pitch_rows, len(one.defects)) for one in find_repeats(y * 0 + 100, y, Recipe())] == [(600, 60)]
+
+
+def test_two_opposite_dents_are_told_from_a_smaller_roll_by_the_mills_rolls():
+    y = np.arange(60) * np.pi * 600
+    assert {one.roll for one in find_repeats(y * 0 + 100, y, MILL)} == {"F3"}

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from flawmap._arrays import Array
+from flawmap.imaging.detail import is_noise
 from flawmap.imaging.filters import quantile
 
 BLOCK = 4  # Pixels. Margins are found in blocks, which calms the noise and saves time.
@@ -25,6 +26,7 @@ _GRAIN_SHARE = 0.75  # The quantile of the differences between rows that measure
 # Of the product's brightness. Under the first a side is unlit, whatever its noise; over the second it may be shaded.
 _UNLIT, _DIMMEST = 0.1, 0.24
 _SMOOTHER = 0.7  # A margin's grain, at most, against what the product would show in its place.
+_SHADE_ROWS = 256  # And columns, in which a dark side's structure is sought.
 _WIDEST_GREY = 0.6  # Of the frame. Beside a wider grey side, the "product" may be a band on a surface.
 _BLANK = 0.05  # Of the product's grain. A smoother side shows no surface at all.
 _STRETCH, _BENT = 8, 2  # An edge is straight where it bends by no more pixels than the second, over twice the first.
@@ -67,12 +69,14 @@ def _proven(grey: Array, coarse: Array, logs: Array, edge: Array, *, may_be_shor
     rows = rows[:: len(rows) // _SAMPLE_ROWS + 1]
     (outside, calm), (inside, grain) = (_beside(coarse, rows, edge[rows], way) for way in (-1, 1))
     plain = outside < _UNLIT * inside or calm < _BLANK * grain
-    if not plain and (short or not _is_smoother(outside / inside, calm / grain, edge, logs.shape[1])):
+    level, rough = outside / inside, calm / grain
+    smoother = not short and _is_smoother(level, rough, edge, logs.shape[1])
+    if not plain and (not smoother or _is_shaded(grey, edge, level, rough)):
         return None
     last, first = (float(np.median(coarse[rows, np.maximum(edge[rows] + at, 0)])) for at in (-GUARD, 1))
     reach = _trace(grey, edge, last, first)
     if (plain or _is_straight(reach)) and _is_empty(coarse, reach[::BLOCK][: len(edge)] // BLOCK, inside, calm):
-        return Margin(reach, outside / inside - 1, calm)
+        return Margin(reach, level - 1, calm)
     return None
 
 
@@ -107,6 +111,14 @@ def _is_smoother(level: float, grain: float, edge: Array, width: int) -> bool:
     return smoother and fits and abs(np.log(level)) > _JUMP
 
 
+def _is_shaded(grey: Array, edge: Array, level: float, grain: float) -> bool:
+    """Whether a dark side has the product's grain, dimmed with the light, where a background has the camera's noise."""
+    side = grey[:_SHADE_ROWS, : (int(edge.min()) - GUARD) * BLOCK][:, -_SHADE_ROWS:]
+    product = grey[:_SHADE_ROWS, int(np.median(edge) + GUARD) * BLOCK :][:, :_SHADE_ROWS]
+    faint, full = (float(np.abs(np.diff(part, axis=0)).mean()) for part in (side, product))
+    return _SMOOTHER < grain / level < 1 / _SMOOTHER and faint > _SMOOTHER * level * full and not is_noise(side)
+
+
 def _is_straight(reach: Array) -> bool:
     """A cut edge runs on between its notches. A stain's is ragged all the way."""
     reach = cv2.medianBlur(reach.astype(np.float32)[:, None], 5)[:, 0]
@@ -117,7 +129,8 @@ def _is_straight(reach: Array) -> bool:
 
 def _is_empty(coarse: Array, edge: Array, product: float, grain: float) -> bool:
     """A background has no pits or scratches. What runs along its whole length, such as a rail, is no mark."""
-    clear = cv2.erode(edge.astype(np.float32)[:, None], np.ones((_AROUND, 1), np.uint8)) - _AROUND // 2 - GUARD
+    # A notch may end within a block, so one more block is kept clear of it at each end.
+    clear = cv2.erode(edge.astype(np.float32)[:, None], np.ones((_AROUND + 2, 1), np.uint8)) - _AROUND // 2 - GUARD
     if (width := int(clear.max())) < 1:
         return True
     side = np.ascontiguousarray(coarse[:, : width + _AROUND // 2])
@@ -129,7 +142,10 @@ def _is_empty(coarse: Array, edge: Array, product: float, grain: float) -> bool:
 def _trace(grey: Array, edge: Array, outside: float, inside: float) -> Array:
     """The edge to a pixel in each row: where the brightness has come half way to the product's."""
     start = max(0, (int(edge.min()) - GUARD) * BLOCK)
-    strip = cv2.blur(np.ascontiguousarray(grey[:, start : (int(edge.max()) + NARROWEST) * BLOCK]), (3, 3))
-    beyond = (strip - outside) * np.sign(inside - outside) > abs(inside - outside) / 2
-    # A crack may run deeper than the blocks showed. The rest of it is a mark like any other.
+    # A thin crack may run deeper than the blocks showed.
+    for stop in ((int(edge.max()) + NARROWEST) * BLOCK, grey.shape[1]):
+        strip = cv2.blur(np.ascontiguousarray(grey[:, start:stop]), (3, 3))
+        beyond = (strip - outside) * np.sign(inside - outside) > abs(inside - outside) / 2
+        if beyond.any(axis=1).all():
+            break
     return start + np.where(beyond.any(axis=1), beyond.argmax(axis=1), beyond.shape[1])
