@@ -3,5 +3,7 @@
 import sys
 from importlib import import_module
 
-for suite in sys.argv[1:] or ("accuracy", "recipes", "methods", "commands", "solvers", "line", "growth", "pages"):
+SUITES = ("accuracy", "recipes", "methods", "commands", "solvers", "line", "watching", "growth", "pages")
+
+for suite in sys.argv[1:] or SUITES:
     import_module(f"benchmarks.{suite}").main()

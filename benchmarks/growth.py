@@ -59,13 +59,13 @@ def cases(folder, times):
     images = folder / "set/images"
     yield "calibrate", partial(flawmap.calibrate, images), ("calibrate", images, *out)
     yield "evaluate", partial(flawmap.evaluate, folder / "set"), ("evaluate", folder / "set")
-    frame = crowded(1001, 1531, 150).pixels()
+    frames = [crowded(1001, 1531, 150, seed).pixels() for seed in range(4 * times)]
 
     def stream():
         line = flawmap.LineScan()
-        return [line.push(frame) for _ in range(4 * times)], line.finish()
+        return [line.push(frame) for frame in frames], line.finish()
 
-    for number in range(4 * times):
+    for number, frame in enumerate(frames):
         saved(folder / f"coil/{number}.bmp", frame)
     yield "coil, crowded", stream, ("coil", folder / "coil", *out)
     (folder / "out").rename(folder / "run")

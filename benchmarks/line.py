@@ -16,6 +16,7 @@ from flawmap.synthetic import Surface
 from tests import plain_dlmd
 
 WIDTH = 2048
+LOOP = 16384  # Rows. A strip that repeats sooner, to the last bit, is taken for a frozen camera's.
 
 
 def plant(surface, count, contrast, seed=0):
@@ -70,17 +71,20 @@ def stream(pixels, times=1):
 
 def speed():
     images = crops(6)
-    strips = {"drawn, with edges": drawn_strip()[0]} | ({"real background": real_strip()[0]} if DATA else {})
+    strips = {"drawn, with edges": drawn_strip(LOOP, 16)[0]}
+    if DATA:
+        real = real_strip(LOOP, defects=16)[0]
+        strips["real background"] = real ^ np.random.default_rng(0).integers(2, size=real.shape, dtype=np.uint8)
     rows = []
     for name, pixels in strips.items():
         with tempfile.TemporaryDirectory() as folder:
-            for n in range(16 * len(pixels) // 1024):
+            for n in range(8 * len(pixels) // 1024):
                 cv2.imwrite(f"{folder}/{n}.bmp", pixels[n * 1024 % len(pixels) :][:1024])
             with threads(1):
                 plain = race({"": lambda: [plain_dlmd.segment(image) for image in images]}, 2)[""] / len(images)
             job = command("coil", folder, "--out", Path(folder) / "out", "--overwrite")
-            times = race({"line": partial(stream, pixels, 16), "coil": job}, 1)
-        rate = 16 * pixels.size / times["line"]
+            times = race({"line": partial(stream, pixels, 8), "coil": job}, 1)
+        rate = 8 * pixels.size / times["line"]
         rows.append((name, rate / 1e6, rate * plain / 40_000, times["line"] / times["coil"]))
     header = ("strip", "LineScan, megapixels a second", "times plain DLMD", "coil, share of that")
     table("A 2048-pixel strip on two cores, 268 megapixels", header, rows)
@@ -104,8 +108,8 @@ def findings():
 
 
 def growth():
-    pixels, rows = drawn_strip()[0], []
-    for times in (2, 20):
+    pixels, rows = drawn_strip(LOOP, 16)[0], []
+    for times in (1, 10):
         tracemalloc.start()
         stream(pixels, times)
         peak = tracemalloc.get_traced_memory()[1]

@@ -21,12 +21,14 @@ FRAME_TIME = """async (step) => {
 
 def crowded_coils(folder):
     """Inspect coils of about 20,000 and 200,000 defects."""
-    cv2.imwrite(str(folder / "frame.bmp"), crowded(1024, 2048, 45).pixels())
+    # With fewer different frames, the camera would seem frozen.
+    for seed in range(10):
+        cv2.imwrite(str(folder / f"frame{seed}.bmp"), crowded(1024, 2048, 45, seed).pixels())
     rows = []
     for frames in (20, 205):
         (folder / f"in{frames}").mkdir()
         for number in range(frames):
-            (folder / f"in{frames}/{number}.bmp").hardlink_to(folder / "frame.bmp")
+            (folder / f"in{frames}/{number}.bmp").hardlink_to(folder / f"frame{number % 10}.bmp")
         figures = watched(("coil", folder / f"in{frames}", "--out", folder / f"coil{frames}"))
         rows.append((frames, len((folder / f"coil{frames}/defects.jsonl").read_bytes().splitlines()), *figures))
     table("`coil` on a crowded strip", ("frames", "defects", "seconds", "peak MB"), rows)
