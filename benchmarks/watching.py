@@ -18,11 +18,12 @@ def watch(folder, count):
     (folder / "in").mkdir()
     for number in range(count):
         (folder / f"in/f{number}.png").write_text(str(number))
-    arguments = ("scan", folder / "in", "--out", folder / "out", "--watch", "--patience", 0, "--silence", 9999, "-j", 1)
+    arguments = ("scan", folder / "in", "--out", folder / "out", "--watch", "--patience", 1, "--silence", 9999, "-j", 1)
     process = psutil.Popen([sys.executable, "-m", "flawmap", *map(str, arguments)], stderr=subprocess.PIPE)
     try:
         for _ in range(count):
-            process.stderr.readline()
+            if not process.stderr.readline():
+                raise RuntimeError("the watch has ended")
         backlog = sum(process.cpu_times()[:2])
         # The page is drawn once more after the last record.
         while not page_is_current(folder / "out"):

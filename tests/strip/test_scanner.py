@@ -67,6 +67,14 @@ def test_a_lamp_failure_is_length_not_inspected(level):
     assert [gap[:2] for gap in line.not_inspected] == [(900, 1300)]
 
 
+@pytest.mark.parametrize("row", [1000, *range(2045, 2052), 2100])
+@pytest.mark.parametrize("change", [-60, -25, 25])
+def test_a_step_across_the_whole_strip_is_held_wherever_it_falls(row, change):
+    surface = Surface(4000, 512)
+    surface.values[row:] += change
+    assert stream(surface.pixels())[1].verdict == "hold"
+
+
 def test_the_cameras_pattern_is_learnt_and_a_new_line_is_one_defect():
     gain = 1 + 0.03 * np.random.default_rng(0).standard_normal(400)
     gain[[90, 200]] = 0.6, 0

@@ -22,6 +22,7 @@ from flawmap.records.recipe import Recipe
 # Rows from the first to the one after the last, and why they were not inspected.
 Gap = tuple[int, int, str]
 _UNUSABLE = "black, saturated or empty rows"
+_STEP_BLUR = 2  # Rows.
 _PRINT_COLUMNS = 256  # About this many are hashed in a row. A camera's noise never gives them the same values twice.
 
 
@@ -118,6 +119,10 @@ def _columns_of_interest(recipe: Recipe, width: int) -> Array:
 def _pieces(pixels: Array, first: int, core: slice, part: Frame, found: Detection) -> list[Piece]:
     top, left = part.window[0].start, part.window[1].start
     marked = found.scores > found.threshold
+    # Of a step in brightness only the shorter side is marked. If that is just the context, no band would report it.
+    if _STEP_BLUR < (row := core.start - top) < len(marked) and (marked[0] & marked[row - _STEP_BLUR]).mean() > 0.5:
+        found.scores[row] = np.maximum(found.scores[row], found.scores[row - _STEP_BLUR])
+        marked[row] |= marked[row - _STEP_BLUR]
     marked[: max(0, core.start - top)] = marked[max(0, core.stop - top) :] = False
     # Only the box that holds marks is labelled, from a whole cell so that the background lines up.
     x, y, width, height = cv2.boundingRect(marked.view(np.uint8))
