@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import cv2
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from flawmap._arrays import Array
 from flawmap.imaging.filters import quantile
@@ -14,6 +13,7 @@ from flawmap.imaging.picture import Picture
 _PATCH = 96  # Pixels a side in which a weave is sought.
 _LONGEST_WAVE = 16.0  # Pixels.
 _PEAK, _NEAR = 15.0, 11  # A wave has this many times the power of so many frequencies around it.
+_MOST_PEAKS = 192  # Frequencies. A wave takes up about 18.
 _WOVEN = 0.3  # Of the detail, in waves. Steel, wood and tile have at most 0.15, and nearly all cloth over 0.4.
 _SMOOTHER = 0.4  # Of the cloth's detail across the web, at most, in a roller or table beyond its edge.
 _NARROWEST_ROLLER = 48  # Pixels.
@@ -21,6 +21,9 @@ _STRETCH = 32  # Rows over which the edge is placed.
 _MARK = 4.0  # Times the cloth's own detail: something so sharp does not lie behind the web.
 _SELVEDGE, _SELVEDGE_SHARE = 112, 0.03  # How far in stripes are expected, at most: in pixels, and of the frame.
 _SPREAD = 0.8  # The quantile of a stripe's variation that measures it, so that a hole in it still stands out.
+
+_WINDOW = np.outer(*[np.hanning(_PATCH)] * 2).astype(np.float32)
+_FINE = np.hypot(np.fft.fftfreq(_PATCH)[:, None], np.fft.fftfreq(_PATCH)) > 1 / _LONGEST_WAVE
 
 
 def is_woven(grey: Array) -> bool:
@@ -32,17 +35,14 @@ def is_woven(grey: Array) -> bool:
 
 
 def _has_waves(patch: Array) -> bool:
-    spectrum = np.fft.fft2((patch - patch.mean()) * np.outer(*[np.hanning(_PATCH)] * 2))
-    power, frequencies = (np.abs(spectrum) ** 2).astype(np.float32), np.fft.fftfreq(_PATCH)
+    spectrum = cv2.dft((patch - patch.mean()) * _WINDOW, flags=cv2.DFT_COMPLEX_OUTPUT)
+    power = spectrum[..., 0] ** 2 + spectrum[..., 1] ** 2
+    detail = (power * _FINE).ravel()
+    strongest = np.argpartition(detail, -_MOST_PEAKS)[-_MOST_PEAKS:]
+    (y, x), near = np.divmod(strongest[:, None], _PATCH), np.arange(_NEAR) - _NEAR // 2
     # A streak's power lies along a line, and a wave's in a point, which stands out in both directions.
-    around = np.maximum(_running_median(power), _running_median(power.T).T)
-    detail = np.hypot(frequencies[:, None], frequencies) > 1 / _LONGEST_WAVE
-    return bool(power[detail & (power > _PEAK * around)].sum() > _WOVEN * power[detail].sum())
-
-
-def _running_median(rows: Array) -> Array:
-    wrapped = np.hstack([rows[:, -(_NEAR // 2) :], rows, rows[:, : _NEAR // 2]])
-    return np.sort(sliding_window_view(wrapped, _NEAR, axis=1))[..., _NEAR // 2]
+    around = np.sort([power[y, (x + near) % _PATCH], power[(y + near) % _PATCH, x]])[..., _NEAR // 2].max(axis=0)
+    return bool(detail[strongest][detail[strongest] > _PEAK * around].sum() > _WOVEN * detail.sum())
 
 
 def _detail(grey: Array) -> Array:

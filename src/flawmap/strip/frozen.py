@@ -28,6 +28,8 @@ class Frozen:
         self._prints = prints[-self.memory :]
         # A row is known with the one before it, so that only a replay in the same order counts.
         pairs = prints[1:] * _MIXER + prints[:-1]
+        if np.count_nonzero(np.diff(np.sort(pairs)) == 0) < _SHORTEST:
+            return band
         repeated = np.ones(len(prints), bool)
         repeated[np.unique(pairs, return_index=True)[1] + 1] = repeated[0] = False
         runs = long_runs(repeated, _SHORTEST)
