@@ -51,6 +51,11 @@ def test_python_a_moved_recipe_and_the_command_line_agree(made, cli, tmp_path):
     assert "hold -> pass" in cli("report", tmp_path / "out", "--recipe", tmp_path / "lax.toml")[1]
 
 
+def test_a_coil_finds_the_model_beside_its_recipe(made, cli, tmp_path):
+    cli("coil", made / "bad/0.png", "--recipe", made / "recipe/product.toml", "--out", tmp_path / "out")
+    assert records(tmp_path / "out")[0]["verdict"] == "hold"
+
+
 def test_the_page_has_the_proof_and_names_stay_text(made):
     page, summary = (made / "recipe/product.html").read_text(), Recipe.load(made / "recipe/product.toml").calibration
     assert page.count("data:image/jpeg") == len(summary.suspects) > 0

@@ -60,7 +60,9 @@ class Site:
         if self._kind == "scan":
             self._scan = self._held.enter_context(Scan(self.out, Recipe(), Workers()))
         else:
-            self._follower = Follower(self.root, self.out, Workers(AtOnce()), self.watcher, None, id, lambda *_: None)
+            self._follower = Follower(
+                self.root, self.out, Recipe(), Workers(AtOnce()), self.watcher, None, id, lambda *_: None
+            )
             self._follower.__enter__()
 
     def kill(self):

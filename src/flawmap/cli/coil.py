@@ -16,6 +16,7 @@ from flawmap.cli.scan import alerter, list_inputs, name_if_not_inspected
 from flawmap.errors import SettingError
 
 if TYPE_CHECKING:
+    from flawmap.records.recipe import Recipe
     from flawmap.runs.executors import Workers
     from flawmap.sources.fields import FramePattern
     from flawmap.sources.watch import Watcher
@@ -63,7 +64,8 @@ def coil(
         if len(paths) > 1 or not paths[0].is_dir() or coil_id or paths[0].resolve() == out.resolve():
             raise SettingError("--watch takes one folder other than --out, and the coil ids from its subfolders' names")
         with _band_workers(scheduler, workers) as pool, claim(out, RunInfo.new("coils", chosen, side=side), [], mode):
-            _follow(paths[0], out, pool, Watcher(paths, patience, silence, alerter(out), wanted=is_wanted), pattern)
+            watcher = Watcher(paths, patience, silence, alerter(out), wanted=is_wanted)
+            _follow(paths[0], out, chosen, pool, watcher, pattern)
     carrying_on = resume and (out / "results.jsonl").exists()
     frames = _matching(list_inputs(paths, may_be_empty=carrying_on), pattern)
     order = arrange(frames, pattern)
@@ -74,7 +76,13 @@ def coil(
         Refresher(out) as page,
     ):
         summary = inspect_files(
-            out, order, pattern, pool, name_if_not_inspected, lambda files: tracked(files, "Inspecting", len(files))
+            out,
+            chosen,
+            order,
+            pattern,
+            pool,
+            name_if_not_inspected,
+            lambda files: tracked(files, "Inspecting", len(files)),
         )
     _announce(summary, page.path)
     return 1 if summary.not_inspected else options.exit_status(Counter([summary.verdict]), fail_on_defect)
@@ -116,7 +124,9 @@ def _band_workers(scheduler: str | None, threads: int | None) -> Iterator["Worke
         yield pool
 
 
-def _follow(root: Path, out: Path, pool: "Workers", watcher: "Watcher", pattern: "FramePattern | None") -> NoReturn:
+def _follow(
+    root: Path, out: Path, recipe: "Recipe", pool: "Workers", watcher: "Watcher", pattern: "FramePattern | None"
+) -> NoReturn:
     from flawmap.report import Refresher
     from flawmap.runs.executors import quiet_opencv
     from flawmap.runs.follow import Follower
@@ -130,7 +140,7 @@ def _follow(root: Path, out: Path, pool: "Workers", watcher: "Watcher", pattern:
     quiet_opencv()
     with (
         Refresher(out) as shift,
-        Follower(root, out, pool, watcher, pattern, name_if_not_inspected, closed) as follower,
+        Follower(root, out, recipe, pool, watcher, pattern, name_if_not_inspected, closed) as follower,
     ):
         while True:
             before = follower.open_coils

@@ -14,6 +14,7 @@ from flawmap._files import Log, naming, write_whole
 from flawmap.decoding.images import encode_image, stated_size
 from flawmap.errors import FlawmapError, ImageError, SettingError
 from flawmap.records.defect import Defect
+from flawmap.records.recipe import Recipe
 from flawmap.runs.executors import Workers
 from flawmap.runs.frames import frame_record
 from flawmap.sources.frames import Frame, Job, read_frame
@@ -31,6 +32,7 @@ class Coil:
     """One pass of a coil, in a folder that holds its `RunInfo`. Whatever stops it, it is left unable to pass.
 
     Args:
+        recipe: The run's own. The stored copy does not know where the model's file is.
         recorded: Told of each new record.
 
     Attributes:
@@ -39,10 +41,10 @@ class Coil:
         caveat: For its summary.
     """
 
-    def __init__(self, folder: Path, workers: Workers, recorded: Callable[[Record], None]) -> None:
+    def __init__(self, folder: Path, recipe: Recipe, workers: Workers, recorded: Callable[[Record], None]) -> None:
         assert workers.executor
         self.folder, self.info, self._recorded = folder, RunInfo.of(folder), recorded
-        self._recipe = self.info.recipe
+        self._recipe = recipe
         self._waiting: deque[Placed] = deque()
         self._bands: deque[Band] = deque()
         self._unsized: list[tuple[Job, Frame, int]] = []

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from flawmap.errors import SettingError
+from flawmap.records.recipe import Recipe
 from flawmap.runs.coil import Coil
 from flawmap.runs.executors import Workers
 from flawmap.sources.fields import FramePattern
@@ -100,6 +101,7 @@ class Series:
 
 def inspect_files(
     folder: Path,
+    recipe: Recipe,
     order: Order,
     pattern: FramePattern | None,
     workers: Workers,
@@ -109,7 +111,7 @@ def inspect_files(
     """Inspect what the coil in this folder has not yet taken of these files, and finish it."""
     series = Series(ledger := Ledger(), b"", pattern)
     series.remember(read_lines(folder / "results.jsonl", Record))
-    with Coil(folder, workers, recorded) as coil:
+    with Coil(folder, recipe, workers, recorded) as coil:
         series.remember(coil.resumed)
         jobs = {
             path: [job for job in plan([path]) if not (coil.frames and ledger.earlier(job))] for path in order.missing

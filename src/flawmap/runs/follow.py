@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Self
 
 from flawmap._files import insist
+from flawmap.records.recipe import Recipe
 from flawmap.runs.coil import Coil
 from flawmap.runs.executors import Workers
 from flawmap.runs.feeding import Series
@@ -64,7 +65,7 @@ class Follower:
     """Call `step` again and again. Leaving its context leaves the open coils to be resumed.
 
     Args:
-        out: A claimed folder, whose `RunInfo` gives the recipe and the side.
+        out: A claimed folder, whose `RunInfo` gives the side.
         recorded: Told of each new record.
         closed: Told of each coil that ends, and its folder.
     """
@@ -73,13 +74,14 @@ class Follower:
         self,
         root: Path,
         out: Path,
+        recipe: Recipe,
         workers: Workers,
         watcher: Watcher,
         pattern: FramePattern | None,
         recorded: Callable[[Record], None],
         closed: Callable[[CoilSummary, Path], None],
     ) -> None:
-        self._root, self._coils, self._info = root, out / "coils", RunInfo.of(out)
+        self._root, self._coils, self._side, self._recipe = root, out / "coils", RunInfo.of(out).side, recipe
         self._workers, self._watcher, self._pattern = workers, watcher, pattern
         self._recorded, self._closed = recorded, closed
         self._ledger = Ledger()
@@ -205,9 +207,9 @@ class Follower:
         if target.is_dir() and any(path.suffix != ".part" for path in target.iterdir()) and not self._moved(target):
             return None
         target.mkdir(parents=True, exist_ok=True)
-        facts = {"coil_id": name, "side": self._info.side, "pass_number": one.info.pass_number + 1 if one else 1}
+        facts = {"coil_id": name, "side": self._side, "pass_number": one.info.pass_number + 1 if one else 1}
         spent = one.summary.end_marker or one.info.spent_marker if one and one.summary else None
-        RunInfo.new("coil", self._info.recipe, **facts, spent_marker=spent).save(target)
+        RunInfo.new("coil", self._recipe, **facts, spent_marker=spent).save(target)
         self._reopen(new := self._load(target))
         return new
 
@@ -240,7 +242,7 @@ class Follower:
         return _Pass(info, series, stored_summary(folder))
 
     def _reopen(self, one: _Pass) -> Coil:
-        one.coil = Coil(self._coils / one.name, self._workers, self._recorded)
+        one.coil = Coil(self._coils / one.name, self._recipe, self._workers, self._recorded)
         one.series.remember(one.coil.resumed)
         one.last_frame = one.last_present = self._watcher.clock()
         self._open[one.name] = one
