@@ -3,7 +3,7 @@
 import sys
 from importlib import import_module
 
-SUITES = ("accuracy", "recipes", "methods", "commands", "solvers", "line", "watching", "growth", "pages")
+SUITES = ("accuracy", "recipes", "teaching", "methods", "commands", "solvers", "line", "watching", "growth", "pages")
 
 for suite in sys.argv[1:] or SUITES:
     import_module(f"benchmarks.{suite}").main()

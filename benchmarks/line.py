@@ -58,8 +58,8 @@ def real_strip(rows=8192, source="kolektor", defects=8, seed=0):
     return surface.pixels(), centres
 
 
-def stream(pixels, times=1):
-    line = flawmap.LineScan()
+def stream(pixels, times=1, recipe=None):
+    line = flawmap.LineScan(recipe)
     found = [
         defect
         for _ in range(times)

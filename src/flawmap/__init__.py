@@ -11,10 +11,12 @@ if TYPE_CHECKING:
     from flawmap.calibration import calibrate
     from flawmap.evaluation import evaluate
     from flawmap.inspection.segmentation import segment
+    from flawmap.naming.namer import classify
     from flawmap.records.defect import Defect
     from flawmap.records.recipe import Recipe
     from flawmap.records.result import Result
     from flawmap.strip import LineScan
+    from flawmap.teaching import teach
 
 __all__ = [
     "Defect",
@@ -26,9 +28,11 @@ __all__ = [
     "SettingError",
     "__version__",
     "calibrate",
+    "classify",
     "evaluate",
     "lowrank",
     "segment",
+    "teach",
 ]
 
 # Loaded on first use, so that `flawmap --help` does not wait for NumPy and numba.
@@ -38,7 +42,9 @@ _HOMES = {
     "Recipe": "records.recipe",
     "Result": "records.result",
     "calibrate": "calibration",
+    "classify": "naming.namer",
     "evaluate": "evaluation",
+    "teach": "teaching",
     "segment": "inspection.segmentation",
 }
 

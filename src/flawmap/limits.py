@@ -25,4 +25,5 @@ class Limit(NamedTuple):
 
 IMAGE_PIXELS = Limit("FLAWMAP_MAX_PIXELS", 2**28, "pixels")
 MATRIX_VALUES = Limit("FLAWMAP_MAX_VALUES", 2**29, "values")
+EXAMPLES = Limit("FLAWMAP_MAX_EXAMPLES", 3000, "examples")
 LINE_SPEED = 60.0  # Megapixels a second on two cores that a recipe is made for, unless it is told another rate.

@@ -1,4 +1,4 @@
-"""Get the pretrained network's file, and check it. Only calibration needs it."""
+"""Get the pretrained network's file, and check it. Only calibration and teaching need it."""
 
 import hashlib
 import os
@@ -13,6 +13,7 @@ REVISION = "ed25f3a31f01632728cabb09d1542f84ab7b0056"
 FILE = "model.safetensors"
 SHA256 = "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1"
 VARIABLE = "FLAWMAP_MODEL"
+ADVICE = "run `flawmap model --out DIR` on a PC with a network, and give that folder as --model"
 _PATIENCE = 5.0  # Seconds for the hub's first byte. An offline PC's firewall may never answer.
 
 

@@ -62,6 +62,13 @@ class Surface:
         window = np.s_[corner[1] : corner[1] + size, corner[0] : corner[0] + size]
         return self._add(window, np.ones_like(self.values[window]), contrast)
 
+    def drop(self, centre: tuple[float, float], radius: float, contrast: float) -> Self:
+        """A drop of water: a dark rim, a paler inside, and a glint."""
+        window, x, y = self._frame(centre, radius + 2, 0)
+        distance, glint = np.hypot(x, y) / radius, np.hypot(x + radius / 3, y + radius / 3) / radius
+        shade = 0.4 + 0.6 * np.minimum(distance, 1) ** 4 - 1.2 * np.exp(-30 * glint**2)
+        return self._add(window, np.clip(radius * (1 - distance) + 0.5, 0, 1), contrast * shade)
+
     def roughen(self, centre: tuple[float, float], radius: float, noise: float) -> Self:
         """A disc of coarser texture at the same grey level."""
         window, x, y = self._frame(centre, radius + 1, 0)

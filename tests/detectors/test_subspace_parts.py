@@ -6,10 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from flawmap.detectors.subspace.lens import pooled, token_of
-from flawmap.detectors.subspace.network import TAPS, Network, load_weights
 from flawmap.detectors.subspace.outlines import outline
 from flawmap.detectors.subspace.probe import Probe
 from flawmap.detectors.subspace.union import Union
+from flawmap.imaging.network import TAPS, Network, load_weights
 from flawmap.synthetic import Surface
 
 

@@ -25,7 +25,7 @@ from flawmap.errors import SettingError
 from flawmap.imaging.columns import fixed_pattern
 from flawmap.limits import LINE_SPEED
 from flawmap.records.calibration import Calibration, Suspect
-from flawmap.records.learnt import Learnt
+from flawmap.records.learnt import Learnt, require_speed
 from flawmap.records.recipe import Recipe, RecipeLike, resolve
 from flawmap.runs.executors import Workers
 
@@ -76,8 +76,7 @@ def calibrate(
     """
     if not 0 < false_alarm_rate < 1:
         raise SettingError(f"false_alarm_rate must lie between 0 and 1, not {false_alarm_rate}")
-    if not line_speed > 0:
-        raise SettingError(f"line_speed must be above 0, not {line_speed}")
+    require_speed(line_speed)
     if features not in ("pretrained", "builtin"):
         raise SettingError(f"features must be 'pretrained' or 'builtin', not {features!r}")
     learnt_before = dict.fromkeys(("normal", "model", "calibration", "threshold")) | {"column_pattern": ()}
@@ -101,8 +100,7 @@ class _Run:
             return pretrained.locate(folder)
         except pretrained.UnavailableError as error:
             self._note(
-                f"{error}. Using built-in features, which catch less. For the pretrained model, run "
-                "`flawmap model --out DIR` on a PC with a network, and give that folder as --model"
+                f"{error}. Using built-in features, which catch less. For the pretrained model, {pretrained.ADVICE}"
             )
             return None
 

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from flawmap._version import __version__
-from flawmap.cli import calibrate, coil, decompose, demo, evaluate, experiments, model, report, scan
+from flawmap.cli import calibrate, coil, decompose, demo, evaluate, experiments, model, report, scan, teach
 from flawmap.cli.console import say
 from flawmap.errors import FlawmapError
 
@@ -26,6 +26,7 @@ for command in (
     demo.demo,
     scan.scan,
     calibrate.calibrate,
+    teach.teach,
     model.model,
     coil.coil,
     report.report,

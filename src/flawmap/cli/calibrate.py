@@ -1,6 +1,5 @@
 """`flawmap calibrate`."""
 
-import warnings
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -8,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from typer import Argument, Option
 
 from flawmap.cli import options
-from flawmap.cli.console import progress_bar, say
+from flawmap.cli.console import progress_bar, said, say
 from flawmap.errors import SettingError
 from flawmap.limits import LINE_SPEED
 
@@ -18,42 +17,35 @@ if TYPE_CHECKING:
 
 def calibrate(
     good: Annotated[list[Path], Argument(metavar="GOOD...", help="Files and folders of good images.")],
-    out: Annotated[Path, Option("--out", "-o", metavar="FILE", help="The recipe to write.")],
+    out: options.RecipeOut,
     false_alarm_rate: Annotated[float, Option(help="The share of good images that may be flagged.")] = 0.05,
     defects: Annotated[Path | None, Option(metavar="DIR", help="Defective images too; masks are optional.")] = None,
     features: Annotated[Literal["pretrained", "builtin"], Option(help="builtin needs no model.")] = "pretrained",
-    model: Annotated[Path | None, Option(metavar="DIR", help="A folder filled by `flawmap model`.")] = None,
+    model: options.Model = None,
     line_speed: Annotated[float, Option(help="Megapixels a second that a strip must reach on two cores.")] = LINE_SPEED,
     recipe: Annotated[Path | None, Option(metavar="FILE", help="Keep this recipe's settings and rules.")] = None,
     min_area: options.MinArea = None,
     polarity: options.Polarity = None,
     roi: options.Roi = None,
     workers: options.WorkerCount = None,
-    overwrite: Annotated[bool, Option("--overwrite", help="Replace the file if it exists.")] = False,
+    overwrite: options.OverwriteFile = False,
 ) -> None:
     """Make a recipe from good images of one product, and prove what it catches."""
     from flawmap import calibration
     from flawmap.records.recipe import resolve
     from flawmap.report.calibration import write_calibration_page
-    from flawmap.report.pages import require_ours
     from flawmap.runs.executors import quiet_opencv, start_workers
     from flawmap.sources.files import find_images
 
     quiet_opencv()
     base = resolve(recipe, min_area=min_area, polarity=polarity, roi=options.box_or_path(roi))
     images = find_images(good).images
-    if out.exists() and (out.is_dir() or not overwrite or any(out.samefile(image) for image in images)):
-        raise SettingError(f"{out} exists: choose another file, or add --overwrite to replace a recipe")
-    page = out.with_name(f"{out.name.removesuffix('.toml')}.html")
-    require_ours(page)
-    out.parent.mkdir(parents=True, exist_ok=True)
+    page = page_beside(out, ".html", overwrite and not (out.exists() and any(map(out.samefile, images))))
     with (
         start_workers(workers, len(images)) as pool,
         progress_bar("Calibrating", 1) as show,
-        warnings.catch_warnings(),
+        said(calibration.CalibrationWarning),
     ):
-        warnings.simplefilter("always", calibration.CalibrationWarning)
-        warnings.showwarning = lambda message, *_: say(str(message), error=True)
         made = calibration.calibrate(
             images,
             false_alarm_rate,
@@ -71,6 +63,17 @@ def calibrate(
         say(line)
     say(f"Recipe: {out}")
     say(f"Page: {page}")
+
+
+def page_beside(out: Path, suffix: str, overwrite: bool) -> Path:
+    """Make sure that a recipe and its page can be written, and give the page's path."""
+    from flawmap.report.pages import require_ours
+
+    if out.exists() and (out.is_dir() or not overwrite):
+        raise SettingError(f"{out} exists: choose another file, or add --overwrite to replace a recipe")
+    require_ours(page := out.with_name(out.name.removesuffix(".toml") + suffix))
+    out.parent.mkdir(parents=True, exist_ok=True)
+    return page
 
 
 def _summary(recipe: "Recipe") -> Iterator[str]:
@@ -91,4 +94,4 @@ def _summary(recipe: "Recipe") -> Iterator[str]:
         label = f"Caught of {summary.defective_images} defective images, unseen"
         yield row(label, (f"{proof.real_caught:.0%}" for proof in proofs))
     yield "Contrasts are shares of the surface's brightness. Under --thorough, strips are judged as images are."
-    yield f"Keep {model.file} beside the recipe."
+    yield f"Keep {' and '.join(linked.file for linked in recipe.files)} beside the recipe."

@@ -1,6 +1,7 @@
 """Messages and progress bars."""
 
 import sys
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import TypeVar
@@ -29,6 +30,15 @@ def progress_bar(label: str, total: float | None) -> Iterator[Callable[[float], 
     with Progress(console=Console(stderr=True), transient=True) as bar:
         task = bar.add_task(label, total=total)
         yield lambda done: bar.update(task, completed=done)
+
+
+@contextmanager
+def said(kind: type[Warning]) -> Iterator[None]:
+    """Print each warning as one plain line."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("always", kind)
+        warnings.showwarning = lambda message, *_: say(str(message), error=True)
+        yield
 
 
 def tracked(items: Iterable[Item], label: str, total: int | None) -> Iterator[Item]:

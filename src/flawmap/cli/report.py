@@ -6,6 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from flawmap.cli import options
 from flawmap.cli.console import say
 from flawmap.errors import SettingError
 
@@ -14,14 +15,17 @@ def report(
     folders: Annotated[list[Path], Argument(metavar="DIR...", help="A run's results, or several coils'.")],
     recipe: Annotated[Path | None, Option("--recipe", "-r", metavar="FILE", help="Grade again by this recipe.")] = None,
     coco: Annotated[Path | None, Option(metavar="FILE", help="Also export the defects as COCO JSON.")] = None,
+    crops: Annotated[Path | None, Option(metavar="DIR", help="Also export each defect's crop, to teach from.")] = None,
+    model: options.Model = None,
     out: Annotated[Path | None, Option("--out", "-o", metavar="FILE", help="Where a shift overview goes.")] = None,
 ) -> None:
     """Redraw the page from stored results, grade them again, or sum up several coils."""
-    from flawmap._files import write_whole
+    from flawmap._files import require_unused, write_whole
     from flawmap.inspection.grading import counted
     from flawmap.records.recipe import Recipe
     from flawmap.report import write_overview, write_report
     from flawmap.report.coco import coco_json
+    from flawmap.report.crops import export_crops
     from flawmap.report.regrade import StoredRun
     from flawmap.sources.files import RUN_FILE
     from flawmap.store.run_folder import coil_runs
@@ -33,6 +37,8 @@ def report(
     runs = [StoredRun.open(folder, changes) for folder in found]
     if coco and coco.exists():
         raise SettingError(f"{coco} exists: choose another file, since it may hold corrections")
+    if crops:
+        require_unused(crops)
     if changes:
         changed = [line for run in runs for line in run.store_regraded()]
         for line in [*changed, f"{counted(len(changed), 'verdict')} changed; the original records are kept"]:
@@ -45,6 +51,10 @@ def report(
     if coco:
         write_whole(coco, coco_json((run.folder, record) for run in runs for record in run.records()))
         say(f"COCO: {coco}")
+    if crops:
+        count, groups = export_crops(found, crops, changes, model, lambda note: say(note, error=True))
+        say(f"{counted(count, 'crop')} in {counted(groups, 'group')}: {crops}")
+        say("Move them into a folder for each name, or rename whole groups, and give it to `flawmap teach`.")
     for run in runs:
         if not run.info.finished:
             say(f"{run.folder} is unfinished: {run.progress()}")

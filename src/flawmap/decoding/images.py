@@ -123,12 +123,19 @@ def _as_tagged(pixels: Array, data: bytes) -> Array:
 
 def encode_image(pixels: Array, suffix: str) -> bytes:
     """Grey, RGB or boolean pixels as a file's bytes."""
+    if suffix == ".tif":
+        return tiff.encode(pixels)
     options = [cv2.IMWRITE_JPEG_QUALITY, 90] if suffix == ".jpg" else []
     if pixels.dtype == bool:
         pixels = pixels.view(np.uint8) * np.uint8(255)
     elif pixels.ndim == 3:
         pixels = cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR)
     return cv2.imencode(suffix, pixels, options)[1].tobytes()
+
+
+def exact_suffix(pixels: Array) -> str:
+    """Of the file in which `encode_image` loses nothing of these pixels."""
+    return ".png" if pixels.dtype in (np.uint8, np.uint16) else ".tif"
 
 
 def read_mask(path: str | os.PathLike[str]) -> Array:

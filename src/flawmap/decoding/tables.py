@@ -36,18 +36,22 @@ class Table:
         return text.getvalue().encode("utf-8-sig" if self.heading or any(self.labels) else "utf-8")
 
 
-def read_table(path: Path, decimal: str | None = None) -> Table:
-    """Rows of text above the numbers are the heading, and columns of text to their left are labels."""
+def read_rows(path: Path) -> tuple[list[tuple[int, list[str]]], str]:
+    """The rows that are not empty, each with its line's number, and the separator."""
     try:
         text = path.read_text("utf-8-sig")
         separator = _separator(text)
         reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True)
-        rows = [(reader.line_num, [cell.strip() for cell in row]) for row in reader if "".join(row).strip()]
+        return [(reader.line_num, [cell.strip() for cell in row]) for row in reader if "".join(row).strip()], separator
     except UnicodeDecodeError:
         raise FlawmapError(f"{path}: not UTF-8 text; save it as 'CSV UTF-8'") from None
     except csv.Error as error:
         raise FlawmapError(f"{path}: not a table of two or more columns: {error}") from None
 
+
+def read_table(path: Path, decimal: str | None = None) -> Table:
+    """Rows of text above the numbers are the heading, and columns of text to their left are labels."""
+    rows, separator = read_rows(path)
     # Judged from several rows, so that one slip of the keyboard cannot turn a column into labels.
     lowest = zip(*(row for _, row in rows[len(rows) // 2 :][-9:]), strict=False)
     left = next((n for n, column in enumerate(lowest) if not all(map(_is_text, column))), 0)

@@ -4,6 +4,7 @@ tifffile reads the structure, and the pixels where it can without imagecodecs, w
 OpenCV decodes the rest, such as LZW and JPEG, except the layouts that it scrambles. Those are refused.
 """
 
+import io
 import logging
 import math
 import struct
@@ -107,6 +108,14 @@ def read_page(path: Path, where: Page) -> Array:
         if where.mask and not alpha:
             pixels = np.dstack([pixels, upright(directory(where.mask).asarray(), turn).astype(pixels.dtype)])
         return pixels
+
+
+def encode(pixels: Array) -> bytes:
+    import tifffile
+
+    file, values = io.BytesIO(), pixels.view(np.uint8) if pixels.dtype == bool else pixels
+    tifffile.imwrite(file, values, photometric="rgb" if pixels.ndim == 3 else "minisblack", compression="zlib")
+    return file.getvalue()
 
 
 def _is_plain(page: "TiffPage") -> bool:

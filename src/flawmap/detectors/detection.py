@@ -19,6 +19,7 @@ class Detection:
         background: The sound surface's brightness on the grid of cells, if the method models it.
         stages: The pictures and curves that explain the score.
         doubt: Why finding nothing in this picture would prove nothing.
+        looks: How many candidates the network judged, out of a strip's budget.
     """
 
     scores: Array
@@ -28,6 +29,7 @@ class Detection:
     background: Array | None = None
     stages: dict[str, Array] = field(default_factory=dict)
     doubt: str | None = None
+    looks: int = 0
 
 
 def threshold(recipe: Recipe) -> float:

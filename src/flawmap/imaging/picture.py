@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
+import xxhash
 from numpy.typing import ArrayLike
 
 from flawmap._arrays import Array, Window
@@ -66,6 +67,13 @@ def as_pixels(image: ArrayLike) -> Array:
     first, floating = pixels[..., 0], pixels.dtype.kind == "f"
     grey = pixels.shape[2] == 1 or all(np.array_equal(first, pixels[..., c], floating) for c in (1, 2))
     return first if grey else pixels
+
+
+def identity(pixels: Array) -> bytes:
+    """A hash of checked pixels."""
+    digest = xxhash.xxh3_128(f"{pixels.shape}{pixels.dtype}".encode())
+    digest.update(np.ascontiguousarray(pixels).data)
+    return digest.digest()
 
 
 def finite_pixels(pixels: Array) -> Array:

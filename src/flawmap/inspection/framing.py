@@ -161,10 +161,11 @@ def region_of_interest(recipe: Recipe, shape: tuple[int, ...]) -> Array | None:
 
 
 def check_files(recipe: Recipe) -> None:
-    """Refuse a recipe whose mask or model cannot be read, before any work is done."""
+    """Refuse a recipe whose files cannot be read, or whose rules cannot fire, before any work is done."""
     check_roi(recipe)
-    if recipe.model:
-        recipe.model.data()
+    recipe.require_kinds_taught()
+    for linked in recipe.files:
+        linked.data()
 
 
 def check_roi(recipe: Recipe) -> Array | None:

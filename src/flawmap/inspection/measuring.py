@@ -81,7 +81,7 @@ def region_contrasts(regions: Regions, picture: Picture, background: Array | Non
     return (regions.means(picture.grey) - levels) / np.maximum(np.abs(levels), 1 / 255)
 
 
-def wanted(areas: Array, contrasts: Array, recipe: Recipe) -> Array:
+def wanted(areas: Array | float, contrasts: Array | float, recipe: Recipe) -> Array:
     """Which regions the recipe's smallest defect and polarity let through."""
     right_sign = recipe.polarity == "both" or (contrasts < 0) == (recipe.polarity == "dark")
-    return (areas >= recipe.min_area) & right_sign
+    return np.greater_equal(areas, recipe.min_area) & right_sign

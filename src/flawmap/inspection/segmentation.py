@@ -1,6 +1,7 @@
 """Inspect one image."""
 
 import os
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,9 +12,11 @@ from flawmap._arrays import Array, Window
 from flawmap.detectors.detection import Detection
 from flawmap.imaging.regions import Regions
 from flawmap.inspection.framing import Frame, NotInspectableError, Source, frame, load, why_not_to_trust
-from flawmap.inspection.grading import grade
+from flawmap.inspection.grading import grade, worst_score
 from flawmap.inspection.measuring import describe, region_contrasts, worst_first
 from flawmap.inspection.notches import find_notches
+from flawmap.naming.crops import crop_box, window
+from flawmap.naming.namer import MOST_AT_ONCE, named
 from flawmap.records.defect import Defect
 from flawmap.records.recipe import Recipe, RecipeLike, resolve
 from flawmap.records.result import OK, Result
@@ -45,6 +48,7 @@ def segment(
     recipe = resolve(recipe, method=method, roi=roi if mask is None else None, **settings)
     if mask is not None:
         recipe = recipe.model_copy(update={"roi": None})
+    recipe.require_kinds_taught()
     pixels = load(image)
     try:
         return _inspect(pixels, frame(pixels, recipe, mask), recipe)
@@ -65,19 +69,30 @@ def _inspect(pixels: Array, part: Frame, recipe: Recipe) -> Result:
         own, more = describe(
             regions, contrasts, scores, (left, top), part.sides[top:], recipe, scores > found.threshold
         )
-        window, marks = np.s_[top : top + own.shape[0], left : left + own.shape[1]], [*marks, *more]
-        mask[window] |= own
-        inspected[window] |= own
-        regions.paint(scores, score_map[window])
-    defects = worst_first(marks)
+        place, marks = np.s_[top : top + own.shape[0], left : left + own.shape[1]], [*marks, *more]
+        mask[place] |= own
+        inspected[place] |= own
+        regions.paint(scores, score_map[place])
+    defects = _with_names([_with_crop(defect, pixels, recipe) for defect in worst_first(marks)], recipe)
     # A mark that the settings rule out must not lift a passed image over the threshold.
-    score = defects[0].score if defects else min(found.top, found.threshold)
+    score = worst_score(defects, recipe, min(found.top, found.threshold))
     (verdict, reason), status = grade(defects, recipe), OK
     fault, doubt = why_not_to_trust(part, recipe, found)
     if doubt and (fault or verdict == "pass"):
         verdict, reason, status = "not_inspected", doubt, doubt
     outcome = verdict, reason, status
     return Result(mask, score_map, score, found.threshold, defects, *outcome, inspected, pixels, found.stages, doubt)
+
+
+def _with_crop(defect: Defect, pixels: Array, recipe: Recipe) -> Defect:
+    box = crop_box(defect.box, defect.outline, pixels.shape, recipe)
+    # A copy, since a camera may reuse its buffer.
+    return replace(defect, crop=pixels[window(box)].copy(), crop_box=box)
+
+
+def _with_names(defects: list[Defect], recipe: Recipe) -> tuple[Defect, ...]:
+    count = 0 if not recipe.teaching else len(defects) if recipe.thorough else MOST_AT_ONCE
+    return *(named(defect, recipe) for defect in defects[:count]), *defects[count:]
 
 
 def _marks(found: Detection, part: Frame, recipe: Recipe) -> tuple[Array, list[Defect]]:
@@ -91,9 +106,9 @@ def _marks(found: Detection, part: Frame, recipe: Recipe) -> tuple[Array, list[D
     return describe(regions, contrasts, regions.maxima(found.scores), (left, top), part.sides[top:], recipe)
 
 
-def _placed(plane: Array, window: Window, shape: tuple[int, ...]) -> Array:
+def _placed(plane: Array, place: Window, shape: tuple[int, ...]) -> Array:
     if plane.shape == shape:
         return plane
     whole = np.zeros(shape, plane.dtype)
-    whole[window] = plane
+    whole[place] = plane
     return whole

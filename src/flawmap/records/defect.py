@@ -5,6 +5,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
+NAMED, SURE = 0.5, 0.8  # The confidence from which a defect has a kind, and from which it may pass by it.
+
 
 @dataclass(frozen=True, slots=True)
 class Physical:
@@ -35,7 +37,10 @@ class Defect:
         edges: The x of the product's left and right edges beside it.
         physical: Its measures in millimetres and metres, if the recipe has a pixel size.
         id: Its number from 1: within an image, worst first, or within a strip, in the order found.
-        crop: From a `LineScan`: a small 8-bit picture of it and its surroundings.
+        kind: Its taught name. None if nothing was taught, nothing fits, or it was not looked at.
+        confidence: From 0 to 1. It has a kind from 0.5, and may pass by it from 0.8. None if it was not looked at.
+        crop: The image's own pixels around it, as `teach` and `classify` take them. Stored records have none.
+        crop_box: Where that crop lies. A defect too large for one lies partly outside it.
     """
 
     box: tuple[int, int, int, int]
@@ -50,7 +55,10 @@ class Defect:
     edges: tuple[int, int] = field(repr=False)
     physical: Physical | None = None
     id: int = field(default=0, compare=False)
+    kind: str | None = None
+    confidence: float | None = None
     crop: Annotated[Any, Field(exclude=True)] = field(default=None, compare=False, repr=False)
+    crop_box: tuple[int, int, int, int] | None = field(default=None, compare=False, repr=False)
 
     @property
     def across(self) -> float:

@@ -13,7 +13,8 @@ from flawmap._files import write_whole
 from flawmap.errors import SettingError
 from flawmap.imaging.usability import Limits
 from flawmap.records.calibration import Calibration
-from flawmap.records.learnt import Learnt
+from flawmap.records.learnt import Learnt, Linked, Teaching
+from flawmap.records.rule import Rule
 from flawmap.records.settings import Box, Positive, Settings
 
 MethodName = Literal["default", "dlmd", "rpca", "ssd", "pg-lsr", "w-lrr", "esp", "otsu", "median"]
@@ -59,34 +60,6 @@ class PixelSize(Settings):
     along: Positive
 
 
-class Rule(Settings):
-    """Fires when `count` defects meet all of its conditions, within `per_metres` or `per_rows` if given.
-
-    `zone` is a range across the product, from 0 at its left edge to 1 at its right.
-    """
-
-    verdict: Literal["hold", "reject"]
-    name: str | None = None
-    min_score: float | None = None
-    min_length: float | None = None
-    min_area: float | None = None
-    min_length_mm: float | None = None
-    min_area_mm2: float | None = None
-    polarity: Literal["dark", "bright"] | None = None
-    zone: tuple[float, float] | None = None
-    count: int = Field(1, ge=1)
-    per_metres: Positive | None = None
-    per_rows: Positive | None = None
-
-    @model_validator(mode="after")
-    def _can_fire(self) -> Self:
-        if self.zone and not 0 <= self.zone[0] < self.zone[1] <= 1:
-            raise ValueError("zone must be [low, high] within 0 to 1")
-        if self.per_metres and self.per_rows:
-            raise ValueError("give per_metres or per_rows, not both")
-        return self
-
-
 class Roll(Settings):
     """A roll whose marks would repeat. `stretch` is how much longer the strip gets after passing it."""
 
@@ -115,6 +88,7 @@ class Recipe(Settings):
         column_pattern: How much brighter the camera shows each column, as a share. Written by `calibrate`.
         calibration: What `calibrate` was given, and what it proved.
         model: The file that holds what `calibrate` learnt, and its thresholds.
+        teaching: The kinds of defect that `teach` learnt.
     """
 
     format_version: Literal[2] = 2
@@ -134,6 +108,7 @@ class Recipe(Settings):
     dlmd: DlmdSettings = DlmdSettings()
     calibration: Calibration | None = None
     model: Learnt | None = None
+    teaching: Teaching | None = None
     normal: Normal | None = Field(None, repr=False)
 
     @model_validator(mode="before")
@@ -158,13 +133,12 @@ class Recipe(Settings):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        in_mm = any(rule.min_length_mm or rule.min_area_mm2 or rule.per_metres for rule in self.rules)
-        if (in_mm or self.rolls) and not self.pixel_size:
+        if (self.rolls or any(rule.is_metric for rule in self.rules)) and not self.pixel_size:
             raise ValueError("rolls, and rules in millimetres or metres, need a pixel_size")
         if self.model and self.normal:
             raise ValueError("a recipe with a model has no table 'normal'")
-        if self.other_defects == "pass" and not self.rules:
-            raise ValueError('other_defects = "pass" needs rules: without them every defect would pass')
+        if self.other_defects == "pass" and all(rule.verdict == "pass" for rule in self.rules):
+            raise ValueError('other_defects = "pass" needs rules that hold or reject, or else every defect would pass')
         return self
 
     @property
@@ -173,9 +147,26 @@ class Recipe(Settings):
         known = self.model or self.normal
         return known.limits if known else {}
 
+    @property
+    def files(self) -> list[Linked]:
+        return [linked for linked in (self.model, self.teaching) if linked]
+
+    @property
+    def harmless(self) -> set[str]:
+        """The names of the harmless kinds."""
+        return {kind.name for kind in self.teaching.kinds if kind.harmless} if self.teaching else set()
+
+    def require_kinds_taught(self) -> None:
+        """A misspelt kind would switch its rule off. Rules may come before the teaching, so this waits for use."""
+        taught = [kind.name for kind in self.teaching.kinds] if self.teaching else []
+        for name in (name for rule in self.rules for name in rule.kind or () if name not in taught):
+            raise SettingError(
+                f"a rule names the kind '{name}', but the recipe was taught {', '.join(taught) or 'none'}"
+            )
+
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
-        """Read a TOML recipe. A mask's path in it counts from the recipe's folder, where its model's file is too."""
+        """Read a TOML recipe. A mask's path in it counts from the recipe's folder, where its other files are too."""
         try:
             table = tomllib.loads(Path(path).read_text("utf-8-sig"))
             if not table:
@@ -183,8 +174,8 @@ class Recipe(Settings):
             if isinstance(table.get("roi"), str):
                 table["roi"] = Path(path).parent / table["roi"]
             recipe = cls.model_validate(table)
-            if recipe.model:
-                recipe.model.look_in(Path(path).absolute().parent)
+            for linked in recipe.files:
+                linked.look_in(Path(path).absolute().parent)
             return recipe
         except OSError as error:
             raise SettingError(f"{path}: {error.strerror}") from None
@@ -196,9 +187,9 @@ class Recipe(Settings):
             raise SettingError(f"{path}: {explain(error)}") from None
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the recipe as TOML, and its model's file beside it."""
-        if self.model:
-            self.model.store_in(Path(path).parent)
+        """Write the recipe as TOML, and the files of what it has learnt beside it."""
+        for linked in self.files:
+            linked.store_in(Path(path).parent)
         write_whole(Path(path), self.to_toml())
 
     def to_toml(self) -> bytes:

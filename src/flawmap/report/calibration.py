@@ -1,18 +1,16 @@
 """The page that shows what a calibration proved."""
 
-import base64
 from pathlib import Path
 
 import numpy as np
 
 from flawmap._arrays import Array
 from flawmap.calibration.sources import Images, good_items
-from flawmap.decoding.images import encode_image
 from flawmap.errors import SettingError
 from flawmap.imaging.drawing import crop_around, overlay
 from flawmap.records.recipe import Recipe
 from flawmap.records.settings import Box
-from flawmap.report.pages import render, require_ours
+from flawmap.report.pages import inline, render, require_ours
 
 _SIDE, _SURROUNDINGS = 260, 48  # Pixels: of a picture on the page, and of the image around its worst place.
 
@@ -33,4 +31,4 @@ def _picture(pixels: Array, box: Box) -> str:
     place = np.zeros(pixels.shape[:2], bool)
     place[y0:y1, x0:x1] = True
     wider = x0 - _SURROUNDINGS, y0 - _SURROUNDINGS, x1 + _SURROUNDINGS, y1 + _SURROUNDINGS
-    return base64.b64encode(encode_image(crop_around(overlay(pixels, place), wider, _SIDE), ".jpg")).decode()
+    return inline(crop_around(overlay(pixels, place), wider, _SIDE))

@@ -14,8 +14,6 @@ from flawmap.records.defect import Defect
 from flawmap.records.result import OK
 from flawmap.store.records import Record
 
-_CATEGORIES = {"dark": 1, "bright": 2}
-
 
 def coco_json(records: Iterable[tuple[Path, Record]]) -> bytes:
     """From records and their runs' folders. An image that was not inspected is left out: it would read as clean."""
@@ -24,6 +22,8 @@ def coco_json(records: Iterable[tuple[Path, Record]]) -> bytes:
     latest = {(r.file.path if r.file else r.source, r.page or 1): (at, folder, r) for at, (folder, r) in by_time}
     images: list[dict[str, object]] = []
     annotations: list[dict[str, object]] = []
+    # Defects of no kind have the first two. A taught name may be one of those, so the kind is part of the key.
+    categories: dict[tuple[str | None, str], int] = {(None, "dark defect"): 1, (None, "bright defect"): 2}
     for _, folder, record in sorted(one for one in latest.values() if one[2].status == OK):
         name = f"{record.source}#page={record.page}" if record.page else record.source
         sizes = {"width": record.width, "height": record.height}
@@ -34,11 +34,12 @@ def coco_json(records: Iterable[tuple[Path, Record]]) -> bytes:
             filled = _filled(d)
             outline = _run_lengths(d, mask()) if np.count_nonzero(filled) > d.area else [_polygon(filled, (x0, y0))]
             shape = {"bbox": [x0, y0, x1 - x0, y1 - y0], "area": d.area, "segmentation": outline, "iscrowd": 0}
-            ids = {"id": len(annotations) + 1, "image_id": len(images), "category_id": _CATEGORIES[d.polarity]}
-            annotations.append({**ids, **shape, "score": d.score})
-    categories = [{"id": number, "name": f"{name} defect"} for name, number in _CATEGORIES.items()]
+            category = categories.setdefault((d.kind, d.kind or f"{d.polarity} defect"), len(categories) + 1)
+            ids = {"id": len(annotations) + 1, "image_id": len(images), "category_id": category}
+            annotations.append({**ids, **shape, "score": d.score, "kind": d.kind, "confidence": d.confidence})
+    listed = [{"id": number, "name": name} for (_, name), number in categories.items()]
     info = {"description": "Defects outlined by flawmap, not checked by a person", "format_version": 1}
-    document = {"info": info, "licenses": [], "images": images, "annotations": annotations, "categories": categories}
+    document = {"info": info, "licenses": [], "images": images, "annotations": annotations, "categories": listed}
     return json.dumps(document).encode()
 
 

@@ -6,6 +6,7 @@ import json
 import os
 import time
 from array import array
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -20,9 +21,11 @@ import numpy as np
 from jinja2.utils import htmlsafe_json_dumps
 
 from flawmap import detectors
+from flawmap._arrays import Array
 from flawmap._files import write_whole
+from flawmap.decoding.images import encode_image
 from flawmap.errors import FlawmapError, SettingError
-from flawmap.inspection.grading import WORST_FIRST, meets
+from flawmap.inspection.grading import WORST_FIRST
 from flawmap.records.defect import Defect
 from flawmap.records.recipe import Recipe
 from flawmap.report.regrade import StoredRun
@@ -33,6 +36,7 @@ from flawmap.store.summary import is_open, stored_summary
 from flawmap.strip.tally import length_text
 
 _IMAGES_A_SHARD, _DEFECTS_A_SHARD = 100, 2000
+_HARMLESS = -1  # The level, on a coil's map, under the three of severity.
 _OURS = b'<meta name="generator" content="flawmap'
 
 
@@ -50,6 +54,11 @@ def render(path: Path, template: str, **values: Any) -> Path:
     return path
 
 
+def inline(view: Array) -> str:
+    """An 8-bit picture, for a page that holds its own."""
+    return base64.b64encode(encode_image(view, ".jpg")).decode()
+
+
 def require_ours(path: Path) -> None:
     """Refuse to replace a page that flawmap did not write."""
     if path.exists() and _OURS not in path.read_bytes()[:400]:
@@ -62,7 +71,9 @@ def write_report(folder: Path, changes: Recipe | None = None) -> Path:
     if run.info.kind == "coils":
         return write_overview(coil_runs(folder), folder / "report.html", changes)
     (folder / "page").mkdir(exist_ok=True)
-    recipe = run.recipe.model_copy(update=dict.fromkeys(("normal", "model", "calibration")) | {"column_pattern": ()})
+    recipe = run.recipe.model_copy(
+        update=dict.fromkeys(("normal", "model", "calibration", "teaching")) | {"column_pattern": ()}
+    )
     values = {
         "run": run,
         "recipe": recipe.to_toml().decode(),
@@ -107,6 +118,11 @@ def _measures(defect: Defect) -> list[Any]:
     return [round(defect.score, 3), *(round(size, 2) for size in sizes), defect.angle, defect.contrast, defect.box]
 
 
+def _name(defect: Defect, harmless: set[str]) -> dict[str, Any] | None:
+    name = {"kind": defect.kind, "confidence": defect.confidence, "harmless": defect.kind in harmless}
+    return None if defect.confidence is None else name
+
+
 def _write_shard(folder: Path, number: int, items: list[Any]) -> None:
     # Scripts, because a page opened from disk may not fetch a file.
     text = f"shardLoaded({number},{json.dumps(items, separators=(',', ':'))})"
@@ -115,9 +131,12 @@ def _write_shard(folder: Path, number: int, items: list[Any]) -> None:
 
 def _scan_rows(run: StoredRun) -> Iterator[str]:
     """Each image's row for the page, as it is needed: a watch's page has more than memory should hold."""
-    records = run.records()
+    records, harmless = run.records(), run.recipe.harmless
     for number, shard in enumerate(iter(lambda: list(islice(records, _IMAGES_A_SHARD)), [])):
-        outlines = [[[*_measures(d), list(chain.from_iterable(d.outline))] for d in r.defects] for r in shard]
+        outlines = [
+            [[*_measures(d), list(chain.from_iterable(d.outline)), _name(d, harmless)] for d in r.defects]
+            for r in shard
+        ]
         _write_shard(run.folder, number, outlines)
         yield "," * bool(number) + str(htmlsafe_json_dumps(list(map(_scan_row, shard)), separators=(",", ":")))[1:-1]
 
@@ -127,7 +146,8 @@ def _scan_row(r: Record) -> list[Any]:
     # A picture's name goes into a URL, so only the names that flawmap gives are let through.
     stem = r.pictures and f"pictures/{quote(Path(r.pictures).name)}"
     score = None if r.score is None else round(r.score, 3)
-    return [r.name, r.verdict, r.reason, score, r.threshold, r.width, r.height, stem, small, r.inspected_share]
+    kinds = sorted({d.kind for d in r.defects if d.kind})
+    return [r.name, r.verdict, r.reason, score, r.threshold, r.width, r.height, stem, small, r.inspected_share, kinds]
 
 
 def _scan_values(run: StoredRun) -> dict[str, Any]:
@@ -137,18 +157,19 @@ def _scan_values(run: StoredRun) -> dict[str, Any]:
 
 def _coil_values(run: StoredRun) -> dict[str, Any]:
     coil, rules, scale = run.coil(), run.recipe.rules, run.recipe.pixel_size
-    marks = array("d")
-    singles = [rule for rule in rules if rule.count == 1]
+    marks, kinds = array("d"), Counter[str | None]()
+    singles, harmless = [rule for rule in rules if rule.count == 1], run.recipe.harmless
 
     def details() -> Iterator[Any]:
         for stored in run.coil_defects():
-            d = stored.defect
-            fired = {rule.verdict for rule in singles if meets(d, rule)}
-            severity = 2 if "reject" in fired else 1 if fired else 0
+            kinds[(d := stored.defect).kind] += 1
+            fired = {rule.verdict for rule in singles if rule.applies_to(d, harmless=d.kind in harmless)}
+            severity = 2 if "reject" in fired else 1 if "hold" in fired else 0
             # Without rules, severity follows the score.
             level = severity if rules else min(2, int(np.log2(max(d.score / (run.recipe.threshold or 1), 1))))
+            level = _HARMLESS if d.kind in harmless and not severity else level
             marks.extend((*d.centroid, d.box[1], d.box[3], d.score, level, d.across))
-            yield [*_measures(d), stored.number, round(d.centroid[0] + 0.5 - d.edges[0], 1)]
+            yield [*_measures(d), stored.number, round(d.centroid[0] + 0.5 - d.edges[0], 1), _name(d, harmless)]
 
     rows = details()
     for number, shard in enumerate(iter(lambda: list(islice(rows, _DEFECTS_A_SHARD)), [])):
@@ -167,6 +188,7 @@ def _coil_values(run: StoredRun) -> dict[str, Any]:
         "data": data,
         "levels": levels,
         "lost": lost,
+        "kinds": kinds.most_common() if run.recipe.teaching else [],
         "length": lambda rows: length_text(rows, run.recipe),
     }
 

@@ -1,7 +1,8 @@
 """Grade stored results by another recipe, without the images."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -10,11 +11,12 @@ from flawmap import detectors
 from flawmap._files import write_whole
 from flawmap.detectors.detection import threshold
 from flawmap.errors import SettingError
-from flawmap.inspection.grading import grade
+from flawmap.inspection.grading import grade, worst_score
 from flawmap.inspection.measuring import make_defect, wanted
 from flawmap.records.defect import Defect
 from flawmap.records.recipe import Recipe
 from flawmap.records.result import OK
+from flawmap.report.renaming import Renaming
 from flawmap.sources.files import RUN_FILE
 from flawmap.store.records import CoilDefect, CoilSummary, Record, read_lines
 from flawmap.store.run_folder import RunInfo
@@ -23,11 +25,15 @@ from flawmap.store.summary import graded, is_open, so_far, stored_summary
 
 @dataclass(frozen=True)
 class StoredRun:
-    """A run's results as `recipe` grades them. That is the run's own recipe unless another was laid over it."""
+    """A run's results as `recipe` grades them. That is the run's own recipe unless another was laid over it.
+
+    It is `renamed` if that has teaching, which then names every defect anew from its stored crop.
+    """
 
     folder: Path
     info: RunInfo
     recipe: Recipe
+    renamed: bool = False
 
     @classmethod
     def open(cls, folder: Path, changes: Recipe | None = None) -> "StoredRun":
@@ -41,11 +47,12 @@ class StoredRun:
         )
         if reasons := _needs_pixels(info.recipe, recipe):
             raise SettingError(f"{folder}: this recipe needs a new scan, since it {' and '.join(reasons)}")
-        return cls(folder, info, recipe)
+        recipe.require_kinds_taught()
+        return cls(folder, info, recipe, bool(changes and changes.teaching))
 
     @property
     def regraded(self) -> bool:
-        return self.recipe != self.info.recipe
+        return self.renamed or self.recipe != self.info.recipe
 
     def progress(self) -> str:
         """How far an unfinished scan has got."""
@@ -56,13 +63,15 @@ class StoredRun:
         return f"this run was stopped or is still going. Only {done:,} of {self.info.inputs:,} images have a record."
 
     def records(self) -> Iterator[Record]:
-        for record in read_lines(self.folder / "results.jsonl", Record):
+        for place, record in enumerate(read_lines(self.folder / "results.jsonl", Record), 1):
             if self.regraded and record.status == OK:
-                defects = tuple(filter(None, map(self._kept, record.defects)))
+                defects = tuple(filter(None, map(self._kept, self._with_names(place, record))))
                 verdict, reason = grade(defects, self.recipe)
-                changes = {"defects": defects, "verdict": verdict, "reason": reason}
+                changes: dict[str, object] = {"defects": defects, "verdict": verdict, "reason": reason}
                 if verdict == "pass" and record.doubt:
                     changes |= {"verdict": "not_inspected", "reason": record.doubt, "status": record.doubt}
+                if defects:
+                    changes["score"] = worst_score(defects, self.recipe, threshold(self.recipe))
                 record = record.model_copy(update=changes | {"threshold": self.recipe.threshold or record.threshold})
             yield record
 
@@ -70,7 +79,7 @@ class StoredRun:
         for stored in read_lines(self.folder / "defects.jsonl", CoilDefect):
             if not self.regraded:
                 yield stored
-            elif defect := self._kept(stored.defect):
+            elif defect := self._kept(self._names.joined(stored) if self.renamed else stored.defect):
                 yield stored.model_copy(update={"defect": defect})
 
     def coil(self) -> CoilSummary:
@@ -96,15 +105,21 @@ class StoredRun:
                     changes.append(f"{after.name}: {before.verdict} -> {after.verdict} ({after.reason})")
         return changes
 
+    @cached_property
+    def _names(self) -> Renaming:
+        return Renaming(self.folder, self.recipe)
+
+    def _with_names(self, place: int, record: Record) -> Iterable[Defect]:
+        return self._names.within(place, record) if self.renamed else record.defects
+
     def _kept(self, d: Defect) -> Defect | None:
-        if d.score <= (self.recipe.threshold or 0) or not wanted(np.array(d.area), np.array(d.contrast), self.recipe):
+        if d.score <= (self.recipe.threshold or 0) or not wanted(d.area, d.contrast, self.recipe):
             return None
         if self.recipe.pixel_size == self.info.recipe.pixel_size:
             return d
         outline, centroid, edges = np.array(d.outline), np.array(d.centroid), np.array(d.edges)
-        return replace(
-            make_defect(outline, d.area, centroid, d.contrast, d.score, edges, self.recipe.pixel_size), id=d.id
-        )
+        measured = make_defect(outline, d.area, centroid, d.contrast, d.score, edges, self.recipe.pixel_size)
+        return replace(d, angle=measured.angle, physical=measured.physical)
 
 
 def _needs_pixels(old: Recipe, new: Recipe) -> list[str]:

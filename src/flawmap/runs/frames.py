@@ -1,6 +1,7 @@
 """The record of one frame of a coil, from the bands that cover it."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,8 +11,9 @@ from flawmap._files import write_whole
 from flawmap.decoding.images import encode_image
 from flawmap.detectors.detection import threshold
 from flawmap.imaging.regions import Regions
-from flawmap.inspection.grading import grade
+from flawmap.inspection.grading import grade, worst_score
 from flawmap.inspection.measuring import describe, worst_first
+from flawmap.naming.namer import shared_name
 from flawmap.records.defect import Defect
 from flawmap.records.recipe import Recipe
 from flawmap.records.result import OK
@@ -41,7 +43,7 @@ def frame_record(frame: Placed, bands: Sequence[Band], recipe: Recipe, folder: P
         "verdict": verdict,
         "reason": reason,
         # The evidence is known by band, so a clean frame has that of the calmest band it touches.
-        "score": defects[0].score if defects else min(threshold(recipe), *(band.top for band in bands)),
+        "score": worst_score(defects, recipe, min(threshold(recipe), *(band.top for band in bands))),
         "threshold": threshold(recipe),
         "inspected_share": round(seen / (draft.width * (frame.stop - frame.start)), 4),
         "defects": defects,
@@ -62,10 +64,11 @@ def _defects(
     left, top = int(corners[:, 0].min()), max(int(corners[:, 1].min()), frame.start)
     right, bottom = int(ends[:, 0].max()), min(int(ends[:, 1].max()), frame.stop)
     scores, contrasts = np.zeros((2, bottom - top, right - left), np.float32)
-    for piece, (x, y) in zip(pieces, corners - (left, top), strict=True):
+    owners = np.zeros(scores.shape, np.int32)
+    for at, (piece, (x, y)) in enumerate(zip(pieces, corners - (left, top), strict=True)):
         inside = piece.mask[max(0, -y) : len(scores) - y]
         window = np.s_[max(0, y) : max(0, y) + len(inside), x : x + inside.shape[1]]
-        scores[window][inside], contrasts[window][inside] = piece.score, piece.contrast
+        scores[window][inside], contrasts[window][inside], owners[window][inside] = piece.score, piece.contrast, at
     regions = Regions(scores > 0)
     edges = np.zeros((bottom - top, 2), int)
     for band in bands:
@@ -74,4 +77,9 @@ def _defects(
     row = top - frame.stop + shape[0]
     found, defects = describe(regions, regions.means(contrasts), regions.maxima(scores), (left, row), edges, recipe)
     mask[row : row + len(found), left:right] = found
+    for at, defect in enumerate(defects) if recipe.teaching else ():
+        points = np.subtract(defect.outline, (left, row))
+        parts = sorted((pieces[own] for own in np.unique(owners[points[:, 1], points[:, 0]])), key=lambda p: -p.area)
+        name = shared_name((part.name for part in parts), recipe)
+        defects[at] = replace(defect, **name._asdict()) if name else defect
     return mask, worst_first(defects)

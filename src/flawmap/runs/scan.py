@@ -3,19 +3,22 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 from functools import partial
 from itertools import groupby
 from pathlib import Path
 from typing import Self
 
 import cv2
+import numpy as np
 
 from flawmap import detectors
 from flawmap._files import Log, write_whole
-from flawmap.decoding.images import encode_image
+from flawmap.decoding.images import encode_image, exact_suffix
 from flawmap.errors import ImageError
 from flawmap.imaging.drawing import heat_picture, thumbnail, viewable
 from flawmap.inspection.segmentation import segment
+from flawmap.naming.crops import window
 from flawmap.records.recipe import Recipe
 from flawmap.records.result import OK, Result
 from flawmap.runs.executors import Workers
@@ -58,9 +61,9 @@ def _record(draft: Record, slug: str, result: Result, recipe: Recipe, folder: Pa
     _store_page_pictures(result, recipe, folder / "pictures" / slug)
     write_whole(folder / mask, encode_image(result.mask, ".png"))
     write_whole(folder / picture, encode_image(thumbnail(result.overlay(), _LONGEST_JPEG), ".jpg"))
-    findings = {
-        name: getattr(result, name) for name in ("status", "verdict", "reason", "threshold", "defects", "doubt")
-    }
+    findings = {name: getattr(result, name) for name in ("status", "verdict", "reason", "threshold", "doubt")}
+    findings["defects"] = tuple(replace(defect, crop=None) for defect in result.defects)
+    findings["crops"] = _store_crops(result, folder, slug) if result.defects else None
     return draft.model_copy(
         update=findings
         | {"score": result.score if result.status == OK else None}
@@ -68,6 +71,16 @@ def _record(draft: Record, slug: str, result: Result, recipe: Recipe, folder: Pa
         | {"inspected_share": round(float(result.inspected.mean()), 4)}
         | {"mask": mask, "overlay": picture, "pictures": f"pictures/{slug}"}
     )
+
+
+def _store_crops(result: Result, folder: Path, slug: str) -> str:
+    """One file for all: the image without loss, blank but for its defects' crops."""
+    pixels = np.zeros_like(result.image)
+    for defect in result.defects:
+        assert defect.crop_box
+        pixels[window(defect.crop_box)] = defect.crop
+    write_whole(folder / (name := f"crops/{slug}{exact_suffix(pixels)}"), encode_image(pixels, exact_suffix(pixels)))
+    return name
 
 
 def _store_page_pictures(result: Result, recipe: Recipe, stem: Path) -> None:
@@ -94,7 +107,7 @@ class Scan:
         self._workers, self._ledger = workers, Ledger()
         self.verdicts: Counter[str] = Counter()
         self._last: Record | None = None
-        for name in ("masks", "overlays", "pictures"):
+        for name in ("masks", "overlays", "pictures", "crops"):
             (folder / name).mkdir(exist_ok=True)
         with ExitStack() as files:
             self._results, self._table = files.enter_context(Log(folder / "results.jsonl")), None

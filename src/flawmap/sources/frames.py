@@ -8,13 +8,12 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
 import xxhash
 
 from flawmap._arrays import Array
 from flawmap.decoding.images import count_pages, read_image
 from flawmap.errors import ImageError
-from flawmap.imaging.picture import as_pixels
+from flawmap.imaging.picture import as_pixels, identity
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
@@ -97,9 +96,7 @@ def read_frame(job: Job) -> Frame:
         pixels = as_pixels(read_image(job.path, job.page))
     except (ImageError, MemoryError) as error:
         return without_pixels(stamp, error.cause if isinstance(error, ImageError) else "out of memory")
-    digest = xxhash.xxh3_128(f"{pixels.shape}{pixels.dtype}".encode())
-    digest.update(np.ascontiguousarray(pixels).data)
-    return Frame(digest.hexdigest(), _time(stamp), pixels, None, stamp)
+    return Frame(identity(pixels).hex(), _time(stamp), pixels, None, stamp)
 
 
 def without_pixels(stamp: Stamp | None, problem: str) -> Frame:

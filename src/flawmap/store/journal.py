@@ -16,11 +16,11 @@ import numpy as np
 
 from flawmap._files import Log, write_whole
 from flawmap.errors import FlawmapError
+from flawmap.naming.namer import Name
 from flawmap.store.records import Record, Stored, read_one
 from flawmap.store.run_folder import JOURNAL
 from flawmap.strip.bands import Band, Gap, Piece
 
-_NO_CROP = np.zeros(0, np.uint8)
 _LEAST_PACKED = 1024  # Bytes. Compressing less costs more time than it saves.
 
 
@@ -76,10 +76,7 @@ class Journal:
             self._log.append(entry.line())
             return
         # A piece that touches neither end of its band is a whole defect, whose crop is already stored.
-        pieces = [
-            replace(piece, crop=_NO_CROP) if entry.start < piece.corner[1] < entry.stop - len(piece.mask) else piece
-            for piece in entry.pieces
-        ]
+        pieces = [piece if entry.cuts(piece) else replace(piece, crop=piece.crop[:0]) for piece in entry.pieces]
         self._log.append(json.dumps(replace(entry, pieces=pieces), default=_plain).encode() + b"\n")
 
     def shorten(self, start: Start, offset: int) -> None:
@@ -115,5 +112,10 @@ def _array(table: dict[str, Any]) -> Any:
 def _entry(table: dict[str, Any]) -> Placed | Band:
     if "record" in table:
         return Placed.model_validate(table)
-    table["pieces"], table["gaps"] = [Piece(**piece) for piece in table["pieces"]], list(map(tuple, table["gaps"]))
+    table["pieces"], table["gaps"] = list(map(_piece, table["pieces"])), list(map(tuple, table["gaps"]))
     return Band(**table)
+
+
+def _piece(table: dict[str, Any]) -> Piece:
+    table["crop_box"], table["name"] = tuple(table["crop_box"]), table["name"] and Name(*table["name"])
+    return Piece(**table)

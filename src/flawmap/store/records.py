@@ -68,6 +68,7 @@ class Record(Stored):
     mask: str | None = None
     overlay: str | None = None
     pictures: str | None = None
+    crops: str | None = None
     doubt: str | None = None
     number: int | None = None
     identity: str | None = None
@@ -96,10 +97,14 @@ class Record(Stored):
 
 
 class CoilDefect(Stored):
-    """One line of `defects.jsonl`: a joined defect, with y counted from the coil's first row."""
+    """One line of `defects.jsonl`: a joined defect, with y counted from the coil's first row.
+
+    `crop` is a picture to look at, and `pixels` the same without loss.
+    """
 
     number: int
     crop: str
+    pixels: str | None = None
     defect: Defect
 
     @property
@@ -169,7 +174,8 @@ _MEASURES = (
     *("x0", "y0", "x1", "y1", "area", "centroid_x", "centroid_y", "length", "width", "angle", "contrast", "polarity"),
     *("score", "length_mm", "width_mm", "area_mm2", "from_head_m", "from_edge_mm"),
 )
-DEFECT_COLUMNS = ("format_version", "source", "page", "defect", *_MEASURES)
+_NAME = ("kind", "confidence")
+DEFECT_COLUMNS = ("format_version", "source", "page", "defect", *_MEASURES, *_NAME)
 
 
 def _measures(d: Defect) -> tuple[object, ...]:
@@ -191,19 +197,28 @@ def _measures(d: Defect) -> tuple[object, ...]:
 
 def defect_rows(record: Record) -> Iterator[tuple[object, ...]]:
     for number, defect in enumerate(record.defects, 1):
-        yield (record.format_version, record.source, record.page, number, *_measures(defect))
+        yield (
+            record.format_version,
+            record.source,
+            record.page,
+            number,
+            *_measures(defect),
+            defect.kind,
+            defect.confidence,
+        )
 
 
 def coil_table(coil: CoilSummary, defects: Iterable[CoilDefect]) -> Iterator[bytes]:
     repeat_of = {mark: number for number, repeat in enumerate(coil.repeats, 1) for mark in repeat.defects}
     yield csv_bytes(
-        [("format_version", "coil", "side", "defect", *_MEASURES, "from_tail_m", "repeat", "crop")], first=True
+        [("format_version", "coil", "side", "defect", *_MEASURES, "from_tail_m", "repeat", "crop", *_NAME)], first=True
     )
     for stored in defects:
         physical = stored.defect.physical
         from_tail = physical and round((coil.length_m or 0) - physical.from_head_m, 4)
         names = (coil.format_version, coil.coil_id, coil.side, stored.number)
-        yield csv_bytes([(*names, *_measures(stored.defect), from_tail, repeat_of.get(stored.number), stored.crop)])
+        more = from_tail, repeat_of.get(stored.number), stored.crop, stored.defect.kind, stored.defect.confidence
+        yield csv_bytes([(*names, *_measures(stored.defect), *more)])
 
 
 def csv_bytes(rows: Iterable[Iterable[object]], *, first: bool = False) -> bytes:

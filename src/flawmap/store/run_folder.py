@@ -21,8 +21,9 @@ from flawmap.store.records import CoilDefect, Record, Side, Stored, read_lines, 
 Mode = Literal["new", "overwrite", "resume"]
 Kind = Literal["scan", "coil", "coils"]
 JOURNAL = "flawmap-resume.jsonl"
+FEATURES = "flawmap-features.sqlite"
 _LOCK = "flawmap.lock"
-_SHARED = ("results.jsonl", "defects.csv", "report.html", "regraded/recipe.toml")
+_SHARED = ("results.jsonl", "defects.csv", "report.html", "regraded/recipe.toml", FEATURES)
 # What each kind of run writes under fixed names, and the folders that it makes.
 _FILES: dict[Kind, tuple[str, ...]] = {
     "scan": (*_SHARED, "events.jsonl", "regraded/results.jsonl"),
@@ -165,9 +166,10 @@ def _written(folder: Path, kind: Kind) -> Iterator[str | None]:
     # Damaged records must not stop a new run. The pictures that they named are left.
     with suppress(FlawmapError):
         for record in read_lines(folder / "results.jsonl", Record):
-            yield from (record.mask, record.overlay)
+            yield from (record.mask, record.overlay, record.crops)
             yield from (f"{record.pictures}.{part}.jpg" for part in ("view", "heat", "small") if record.pictures)
-        yield from (stored.crop for stored in read_lines(folder / "defects.jsonl", CoilDefect))
+        for stored in read_lines(folder / "defects.jsonl", CoilDefect):
+            yield from (stored.crop, stored.pixels)
     shards = (path for path in folder.glob("page/*.js") if path.is_file())
     yield from [f"page/{path.name}" for path in shards if path.read_bytes().startswith(b"shardLoaded(")]
     yield from _FILES[kind]

@@ -1,6 +1,6 @@
 """Inspect one band of a strip. Bands do not depend on each other, so they can run anywhere, in any order."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import cv2
@@ -9,7 +9,6 @@ import numpy as np
 from flawmap import detectors
 from flawmap._arrays import Array
 from flawmap.detectors.detection import Detection
-from flawmap.imaging.drawing import crop_around
 from flawmap.imaging.filters import runs_of
 from flawmap.imaging.picture import finite_pixels
 from flawmap.imaging.regions import Regions
@@ -17,7 +16,10 @@ from flawmap.imaging.tiles import CELL
 from flawmap.imaging.usability import unusable_rows
 from flawmap.inspection.framing import Frame, NotInspectableError, check_roi, frame, why_not_to_trust
 from flawmap.inspection.measuring import region_contrasts
+from flawmap.naming import crops
+from flawmap.naming.namer import Name
 from flawmap.records.recipe import Recipe
+from flawmap.records.settings import Box
 
 # Rows from the first to the one after the last, and why they were not inspected.
 Gap = tuple[int, int, str]
@@ -28,7 +30,10 @@ _PRINT_COLUMNS = 256  # About this many are hashed in a row. A camera's noise ne
 
 @dataclass(frozen=True, eq=False)
 class Piece:
-    """The part of a defect within one band, in the strip's coordinates. `mask` fills its box."""
+    """The part of a defect within one band, in the strip's coordinates. `mask` fills its box.
+
+    Its crop shows what lies beyond the band's end too, as far as the context reaches.
+    """
 
     corner: Array
     mask: Array
@@ -39,6 +44,8 @@ class Piece:
     score: float
     edges: Array
     crop: Array
+    crop_box: Box
+    name: Name | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +59,8 @@ class Band:
         top: The highest score that anything reached.
         margins: For each edge that was seen: its side, the margin's width in each row, and its contrast.
         courses: How far those edges have been followed by the band's end.
+        looks: How many candidates the network judged.
+        credit: How many defects the budget could still name at the band's end.
 
     A band whose pixels never came has no rows in its arrays.
     """
@@ -66,6 +75,15 @@ class Band:
     top: float = 0.0
     margins: list[list[Any]] = field(default_factory=list)
     courses: dict[str, list[float]] = field(default_factory=dict)
+    looks: int = 0
+    credit: float | None = None
+
+    def cuts(self, piece: Piece) -> bool:
+        return _is_cut(piece, self.start, self.stop)
+
+
+def _is_cut(piece: Piece, start: int, stop: int) -> bool:
+    return not start < piece.corner[1] < stop - len(piece.mask)
 
 
 def skipped_band(start: int, stop: int, why: str) -> Band:
@@ -87,15 +105,14 @@ def inspect_band(pixels: Array, first: int, start: int, stop: int, recipe: Recip
         return skipped_band(start, stop, str(error))
     found = detectors.for_recipe(recipe).detect(part.picture, recipe, endless=True)
     core = slice(start - first, stop - first)
-    pieces = _pieces(pixels, first, core, part, found) if found.top > found.threshold else []
+    pieces = _pieces(pixels, first, core, part, found, recipe) if found.top > found.threshold else []
     inspected, doubt = np.zeros(len(pixels), int), why_not_to_trust(part, recipe, found)[1]
     if not doubt:
         inspected[part.window[0]] = np.count_nonzero(part.picture.valid, axis=1)
     gaps = gaps_where(inspected[core] == 0, start, doubt or _UNUSABLE)
     margins = [[edge.side, edge.reach[core], edge.contrast] for edge in part.edges]
-    return Band(
-        start, stop, pieces, gaps, part.sides[core], inspected[core], _row_prints(pixels[core]), found.top, margins
-    )
+    by_row = part.sides[core], inspected[core], _row_prints(pixels[core])
+    return Band(start, stop, pieces, gaps, *by_row, found.top, margins, looks=found.looks)
 
 
 def gaps_where(unseen: Array, start: int, why: str) -> list[Gap]:
@@ -116,7 +133,7 @@ def _columns_of_interest(recipe: Recipe, width: int) -> Array:
     return (np.arange(width) >= x0) & (np.arange(width) < x1)
 
 
-def _pieces(pixels: Array, first: int, core: slice, part: Frame, found: Detection) -> list[Piece]:
+def _pieces(pixels: Array, first: int, core: slice, part: Frame, found: Detection, recipe: Recipe) -> list[Piece]:
     top, left = part.window[0].start, part.window[1].start
     marked = found.scores > found.threshold
     # Of a step in brightness only the shorter side is marked. If that is just the context, no band would report it.
@@ -135,11 +152,33 @@ def _pieces(pixels: Array, first: int, core: slice, part: Frame, found: Detectio
     else:
         contrasts = region_contrasts(regions, part.picture.crop(window), found.background[y // CELL :, x // CELL :])
     corner = left + window[1].start, top + window[0].start
-    return as_pieces(regions, contrasts, regions.maxima(found.scores[window]), corner, pixels, first, part.sides)
+    pieces = as_pieces(
+        regions, contrasts, regions.maxima(found.scores[window]), corner, pixels, first, part.sides, recipe
+    )
+    cut = [at for at, one in enumerate(pieces) if _is_cut(one, first + core.start, first + core.stop)]
+    uncut: Array = (found.scores > found.threshold).view(np.uint8) if cut else marked
+    for at in cut:
+        outline = pieces[at].outline - (0, first)
+        x, y, width, height = cv2.floodFill(uncut, None, (outline[0] - (left, top)).tolist(), (2,), flags=8)[3]
+        whole = left + x, top + y, left + x + width, top + y + height
+        pieces[at] = replace(pieces[at], **_crop(whole, outline, pixels, first, recipe))
+    return pieces
+
+
+def _crop(box: Box, outline: Array, pixels: Array, first: int, recipe: Recipe) -> dict[str, Any]:
+    x0, y0, x1, y1 = own = crops.crop_box(box, outline, pixels.shape, recipe)
+    return {"crop": pixels[crops.window(own)].copy(), "crop_box": (x0, y0 + first, x1, y1 + first)}
 
 
 def as_pieces(
-    regions: Regions, contrasts: Array, scores: Array, corner: tuple[int, int], pixels: Array, first: int, sides: Array
+    regions: Regions,
+    contrasts: Array,
+    scores: Array,
+    corner: tuple[int, int],
+    pixels: Array,
+    first: int,
+    sides: Array,
+    recipe: Recipe,
 ) -> list[Piece]:
     """The regions lie at `corner` in `pixels`, which begin at the strip's row `first` and have `sides` in each row."""
     centroids, in_strip = regions.centroids(), np.add(corner, (0, first))
@@ -155,7 +194,7 @@ def as_pieces(
             contrast=float(contrasts[k]),
             score=float(scores[k]),
             edges=sides[corner[1] + round(centroids[k, 1])],
-            crop=crop_around(pixels, (*(low + corner), *(high + corner))).copy(),
+            **_crop((*(low + corner).tolist(), *(high + corner).tolist()), outline + corner, pixels, first, recipe),
         )
         pieces.append(piece)
     return pieces

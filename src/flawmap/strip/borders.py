@@ -26,7 +26,8 @@ def with_notches(band: Band, pixels: Array, courses: dict[str, list[float]], rec
             list(astuple(course)),
         )
         if notches := find_notches(edge, pixels.shape, recipe, under_way=under_way):
-            pieces += [one for one in as_pieces(*notches, pixels, band.start, sides) if one.score > threshold(recipe)]
+            found = as_pieces(*notches, pixels, band.start, sides, recipe)
+            pieces += [one for one in found if one.score > threshold(recipe)]
     for side, column in ((LEFT, 0), (RIGHT, width - 1)):
         # Sound product up to the frame's side: a margin that begins abruptly after it is a notch.
         if str(side) not in followed and not any(column in one.outline[:, 0] for one in band.pieces):

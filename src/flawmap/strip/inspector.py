@@ -55,7 +55,7 @@ class Inspector:
 
     def replay(self, band: Band) -> Inspected:
         """Take a band from an earlier event. Afterwards, `stream.begin_at` takes up the rows."""
-        self.stream.courses = band.courses
+        self.stream.follow_on_from(band)
         return next(self._events([band]))
 
     def _events(self, bands: Iterable[Band]) -> Iterator[Inspected]:

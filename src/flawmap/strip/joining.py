@@ -7,6 +7,8 @@ import numpy as np
 
 from flawmap._arrays import Array
 from flawmap.inspection.measuring import make_defect, wanted
+from flawmap.naming.crops import encloses
+from flawmap.naming.namer import Name, shared_name
 from flawmap.records.defect import Defect
 from flawmap.records.recipe import Recipe
 from flawmap.strip.bands import Band, Piece
@@ -22,18 +24,19 @@ class _Growing:
     outlines: list[Array]
     sums: Array  # Area, then x, y, contrast and the two edges, each times the area.
     score: float
-    crop: Array
+    largest: Piece
+    names: set[Name | None]
 
     @classmethod
     def of(cls, piece: Piece) -> "_Growing":
         sums = piece.area * np.array([1, *piece.centroid, piece.contrast, *piece.edges])
-        return cls([piece.outline], sums, piece.score, piece.crop)
+        return cls([piece.outline], sums, piece.score, piece, {piece.name})
 
     def absorb(self, other: "_Growing") -> None:
         self.outlines += other.outlines
         self.sums = self.sums + other.sums
-        if other.score > self.score:
-            self.score, self.crop = other.score, other.crop
+        self.score, self.names = max(self.score, other.score), self.names | other.names
+        self.largest = max(self.largest, other.largest, key=lambda piece: piece.area)
         if len(self.outlines) > _MOST_OUTLINES:
             self.outlines = [_hull(np.vstack(self.outlines))]
 
@@ -109,5 +112,11 @@ class Joiner:
                 defect = make_defect(
                     part.outline(), round(area), means[:2], means[2], part.score, edges, self._recipe.pixel_size
                 )
-                found.append(replace(defect, crop=part.crop))
+                piece = part.largest
+                name = shared_name(
+                    [piece.name, *part.names], self._recipe, doubted=not encloses(piece.crop_box, defect.box)
+                )
+                found.append(
+                    replace(defect, crop=piece.crop, crop_box=piece.crop_box, **name._asdict() if name else {})
+                )
         return sorted(found, key=lambda one: (one.box[3], one.box))

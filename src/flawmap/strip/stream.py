@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import Executor, Future
+from dataclasses import replace
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from flawmap.imaging.tiles import CONTEXT, CORE
 from flawmap.records.recipe import Recipe
 from flawmap.strip.bands import Band, inspect_band, skipped_band
 from flawmap.strip.borders import with_notches
+from flawmap.strip.budget import Naming
 
 BAND = CORE
 # The last band may be a few rows high, so it is given more of what came before.
@@ -27,7 +29,9 @@ class BandStream:
         self._buffer: Array | None = None
         self._first = self._start = 0  # The rows at which the buffer, and the next band, begin.
         self.rows = 0
-        self.courses: dict[str, list[float]] = {}
+        self._courses: dict[str, list[float]] = {}
+        self._credit: float | None = None
+        self._naming: Naming | None = None
 
     def push(self, rows: Array) -> Iterator[Band]:
         """Takes checked pixels, and copies them: a camera may reuse its buffer."""
@@ -49,8 +53,8 @@ class BandStream:
     def skip(self, rows: int, why: str) -> Iterator[Band]:
         yield from self.flush()
         if rows:
-            self.courses = {}
-            yield skipped_band(self.rows, self.rows + rows, why)
+            self._courses = {}
+            yield replace(skipped_band(self.rows, self.rows + rows, why), credit=self._credit)
         self._first = self._start = self.rows = self.rows + rows
 
     def flush(self) -> Iterator[Band]:
@@ -60,8 +64,12 @@ class BandStream:
 
     def ready(self) -> Iterator[Band]:
         """The bands that are done, with no waiting."""
-        while self._pending and self._pending[0][0].done():
+        while self._pending and self._pending[0][0].done() and self._oldest().done():
             yield from self._collect(len(self._pending) - 1)
+
+    def follow_on_from(self, band: Band) -> None:
+        """Carry on with the edges and the budget as this band left them."""
+        self._courses, self._credit = band.courses, band.credit
 
     def begin_at(self, row: int, context: Array | None) -> None:
         """Take up a strip whose earlier rows have been inspected. `context` holds the last of them."""
@@ -84,11 +92,18 @@ class BandStream:
     def _collect(self, leave: int) -> Iterator[Band]:
         while len(self._pending) > leave:
             # A band that failed stays in the queue, so that the strip cannot go on as if it had been inspected.
-            future, pixels = self._pending[0]
-            band = with_notches(future.result(), pixels, self.courses, self._recipe)
-            self.courses = band.courses
+            self.follow_on_from(band := self._oldest().result())
             self._pending.popleft()
+            self._naming = None
             yield band
+
+    def _oldest(self) -> Naming:
+        """The next band, with the work done that needs the bands before it."""
+        if not self._naming:
+            future, pixels = self._pending[0]
+            band = with_notches(future.result(), pixels, self._courses, self._recipe)
+            self._naming = Naming(band, self._credit, self._recipe, self._executor)
+        return self._naming
 
     @staticmethod
     def _matched(rows: Array, buffer: Array) -> tuple[Array, Array]:

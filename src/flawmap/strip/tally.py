@@ -50,8 +50,9 @@ class Tally:
 
     def add_defect(self, defect: Defect) -> None:
         self.grader.add(defect)
-        self._places.extend((*defect.centroid, defect.id))
-        self._repeats = None
+        if defect.kind not in self.grader.harmless:
+            self._places.extend((*defect.centroid, defect.id))
+            self._repeats = None
 
     def add_band(self, band: Band) -> None:
         self.rows = band.stop

@@ -5,8 +5,8 @@ import numpy as np
 from numpy.polynomial import Polynomial
 
 from flawmap._arrays import Array
-from flawmap.detectors.subspace.network import TOKEN
 from flawmap.imaging.filters import blur, shrink, wide_blur
+from flawmap.imaging.network import TOKEN
 
 _SIGMAS = (0.7, 1.4, 2.8, 5.6)  # Pixels: octaves from a hairline to a token's width.
 _FAINT = 0.002  # Responses are compared as ratios above this, which is about a camera's noise.

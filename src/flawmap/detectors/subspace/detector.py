@@ -30,9 +30,9 @@ def detect(picture: Picture, recipe: Recipe, *, endless: bool = False) -> Detect
     assert recipe.model
     (model, lens), found = _opened(recipe.model), find_marks(picture)
     if endless and not recipe.thorough:
-        scores = _within_budget(picture, found.scores, model, lens, recipe.model)
+        scores, looks = _within_budget(picture, found.scores, model, lens, recipe.model)
         top = max(float(scores.max()), min(found.top / recipe.model.budgeted.marks / ACQUITTAL, threshold(recipe)))
-        return replace(found, scores=scores, threshold=threshold(recipe), top=top)
+        return replace(found, scores=scores, threshold=threshold(recipe), top=top, looks=looks)
     fine, coarse = whole_sights(picture, lens, [])
     bars = recipe.model.whole
     field = model.field(fine, coarse, pooled(found.scores, grid_shape(fine.tokens))) / np.float32(bars.learnt)
@@ -46,24 +46,24 @@ def detect(picture: Picture, recipe: Recipe, *, endless: bool = False) -> Detect
     return Detection(scores, score_map, threshold(recipe), top, found.background, stages, _FOREIGN if foreign else None)
 
 
-def _within_budget(picture: Picture, marks: Array, model: Model, lens: Lens, learnt: Learnt) -> Array:
-    """The strongest candidates are judged, and the rest stand on their own score."""
+def _within_budget(picture: Picture, marks: Array, model: Model, lens: Lens, learnt: Learnt) -> tuple[Array, int]:
+    """The strongest candidates are judged, and the rest stand on their own score. Also gives how many were."""
     bars, least = learnt.budgeted, model.weights.least_judged
     scores, affordable = marks / np.float32(bars.marks), math.ceil(learnt.budget * marks.size / 1e6)
     if not affordable or marks.max() <= least:
-        return scores
+        return scores, 0
     candidates = Candidates.of(marks, least)
     # A look could not change the verdict on one that is far over the bar.
     doubtful = candidates.scores[candidates.order] <= ACQUITTAL * bars.marks
     if not len(chosen := candidates.order[doubtful][:affordable]):
-        return scores
+        return scores, 0
     own = candidates.scores[chosen]
     judged = model.judge(crop_sight(picture, lens, candidates.spots(chosen), []), own) / bars.learnt
     verdicts = np.zeros_like(candidates.scores)
     verdicts[chosen] = np.maximum(judged, own / (ACQUITTAL * bars.marks))
     scores[candidates.regions.select(verdicts > 0)] = 0
     candidates.regions.paint(verdicts, scores)
-    return scores
+    return scores, len(chosen)
 
 
 def _opened(learnt: Learnt) -> tuple[Model, Lens]:

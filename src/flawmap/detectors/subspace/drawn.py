@@ -7,9 +7,10 @@ import cv2
 import numpy as np
 
 from flawmap._arrays import Array
-from flawmap.detectors.subspace.lens import Lens, brightness
+from flawmap.detectors.subspace.lens import Lens
 from flawmap.imaging.filters import blur, enlarge, quantile, wide_blur
 from flawmap.imaging.picture import Picture
+from flawmap.imaging.showing import brightness
 
 _TOKENS_A_DEFECT = 60
 _LARGEST_SIDE = 40  # Tokens. A larger picture gives only a part, so that many pictures take their turn.

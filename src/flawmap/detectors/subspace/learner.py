@@ -13,15 +13,16 @@ from flawmap._arrays import Array
 from flawmap.detectors.subspace.builtin import builtin_features
 from flawmap.detectors.subspace.drawn import draw_defects
 from flawmap.detectors.subspace.fitting import FULL, ROUGH, fit_view
-from flawmap.detectors.subspace.lens import LARGEST, ZOOMS, Lens, brightness
+from flawmap.detectors.subspace.lens import LARGEST, ZOOMS, Lens
 from flawmap.detectors.subspace.model import NO_MARK, Model, Weights
-from flawmap.detectors.subspace.network import Network, load_weights
 from flawmap.detectors.subspace.storage import pack
 from flawmap.detectors.subspace.survey import Sight, Survey, survey
 from flawmap.detectors.subspace.variants import variant
 from flawmap.imaging.filters import quantile
+from flawmap.imaging.network import Network, load_weights
 from flawmap.imaging.picture import Picture
-from flawmap.records.learnt import Features
+from flawmap.imaging.showing import brightness
+from flawmap.records.learnt import Features, looks_afforded
 
 # Users frame their defects: the larger the image, the more pixels a defect has, though not in proportion.
 _MEGAPIXELS, _SCALES = (0.0092, 0.0655, 1.0), (1.5, 0.74, 0.4)
@@ -35,8 +36,6 @@ _LEVEL_MARGIN, _HIGH_LEVEL = 1.3, 0.95
 # The untaught sum's high peak on good images is lifted to this share of the whole sum's, so it adds few false alarms.
 _HIGH_PEAK, _LIFTED_TO = 0.9, 0.85
 _MARKS_SAY, _USUAL_PEAK, _LEAST_RANGE = 0.55, 0.75, 0.7
-# One core's milliseconds on a mid-range processor: for a megapixel of marks, and to judge one candidate.
-_MARKS_COST, _CROP_COST, _CORES, _MOST_BUDGET = 28.0, {"dinov2-small": 7.0, "builtin": 1.5}, 2, 40.0
 _SPENT = 0.6  # Of the budget, on average, on a sound strip. The rest is kept for bands with defects.
 
 Glance = tuple[tuple[int, ...], float]
@@ -93,11 +92,11 @@ class Learner:
         megapixels, contrast = np.median([(math.prod(shape) / 1e6, own) for shape, own in glances], axis=0)
         scale = np.exp(np.interp(np.log(megapixels), np.log(_MEGAPIXELS), np.log(_SCALES)))
         gain = np.clip(_LEAST_CONTRAST / (contrast + 1e-9), 1, _MOST_GAIN)
-        budget = np.clip((1000 * _CORES / line_speed - _MARKS_COST) / _CROP_COST[self.features], 0, _MOST_BUDGET)
+        budget = looks_afforded(line_speed, self.features)
         lens = Lens(builtin_features, round(float(scale), 2), round(float(gain), 1), LARGEST)
         splits = np.array([[lens.split(shape, view) for view in range(len(ZOOMS))] for shape, _ in glances])
         largest = tuple(map(tuple, splits[..., 1].max(axis=0).tolist()))
-        return replace(self, scale=lens.scale, gain=lens.gain, budget=round(float(budget), 1), largest=largest)
+        return replace(self, scale=lens.scale, gain=lens.gain, budget=budget, largest=largest)
 
     def survey(self, picture: Picture, defects: Array | None = None) -> Survey:
         return survey(picture, self.lens, self.budget, defects)

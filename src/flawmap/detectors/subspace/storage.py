@@ -7,11 +7,11 @@ from flawmap._arrays import Array
 from flawmap.detectors.subspace.builtin import builtin_features
 from flawmap.detectors.subspace.lens import Lens
 from flawmap.detectors.subspace.model import Model, Weights
-from flawmap.detectors.subspace.network import Network
 from flawmap.detectors.subspace.probe import Probe
 from flawmap.detectors.subspace.union import Union
 from flawmap.detectors.subspace.view import Experts, Scales, View
 from flawmap.errors import SettingError
+from flawmap.imaging.network import Network, stored_weights, weights_to_store
 
 _FORMAT_VERSION = 1
 
@@ -19,7 +19,7 @@ _FORMAT_VERSION = 1
 def pack(model: Model, lens: Lens, network: dict[str, Array]) -> bytes:
     arrays = {"format_version": np.array([_FORMAT_VERSION]), "lens": np.array([lens.scale, lens.gain])}
     arrays |= {"weights": np.array(model.weights), "largest": np.array(lens.largest)}
-    arrays |= {f"network.{name}": array for name, array in network.items()}
+    arrays |= weights_to_store(network)
     for number, view in enumerate(model.views):
         for part, values in (view.experts._asdict() | {"scales": view.scales}).items():
             arrays |= {f"{number}.{part}.{name}": array for name, array in (values._asdict() if values else {}).items()}
@@ -39,7 +39,7 @@ def unpack(data: bytes) -> tuple[Model, Lens]:
         taught = Probe(**own) if (own := part(f"{number}.taught.")) else None
         experts = Experts(Union(**union), Probe(**part(f"{number}.drawn.")), taught)
         views.append(View(experts, Scales(**part(f"{number}.scales."))))
-    extract = Network(weights) if (weights := part("network.")) else builtin_features
+    extract = Network(weights) if (weights := stored_weights(arrays)) else builtin_features
     scale, gain = arrays["lens"].tolist()
     lens = Lens(extract, scale, gain, tuple(map(tuple, arrays["largest"].tolist())))
     return Model(tuple(views), Weights(*arrays["weights"].tolist())), lens

@@ -6,9 +6,10 @@ import cv2
 import numpy as np
 
 from flawmap._arrays import Array
-from flawmap.detectors.subspace.lens import Lens, brightness
+from flawmap.detectors.subspace.lens import Lens
 from flawmap.imaging.filters import blur
 from flawmap.imaging.picture import Picture
+from flawmap.imaging.showing import brightness
 
 _SIDE = 20  # Tokens around the defect: one tile.
 _MIRRORS = (np.s_[::-1], np.s_[:, ::-1], np.s_[::-1, ::-1])

@@ -1,6 +1,6 @@
 const { coil, scale } = data, rows = Math.max(coil.rows, 1), across = Math.max(coil.width, 1);
 const FIELDS = 7, [X, Y, TOP, BOTTOM, SCORE, LEVEL, SHARE] = Array(FIELDS).keys();
-const COLOURS = ["#4a90c9", "#e69f00", "#a11d16"], LEFT = 68, RIGHT = 8, ABOVE = 8, BELOW = 22;
+const COLOURS = [[-1, "#86c9b1"], [0, "#4a90c9"], [1, "#e69f00"], [2, "#a11d16"]], LEFT = 68, RIGHT = 8, ABOVE = 8, BELOW = 22;
 const text = atob(data.marks), bytes = new Uint8Array(text.length);
 for (let at = 0; at < text.length; at++) bytes[at] = text.charCodeAt(at);
 const marks = new Float32Array(bytes.buffer), count = marks.length / FIELDS;
@@ -68,8 +68,8 @@ function drawMap() {
     if (spots[spot] < 0 || field(index, LEVEL) > field(spots[spot], LEVEL)) spots[spot] = index;
   }
   const drawn = [...spots.filter((index) => index >= 0), ...long];
-  COLOURS.forEach((colour, level) => {
-    const size = (drawn.length > 3000 ? 2 : 5) + 1.5 * level;
+  COLOURS.forEach(([level, colour]) => {
+    const size = (drawn.length > 3000 ? 2 : 5) + 1.5 * Math.max(level, 0);
     context.fillStyle = colour;
     for (const index of drawn.filter((index) => field(index, LEVEL) === level)) {
       const start = left(field(index, TOP)), end = left(field(index, BOTTOM)), length = Math.max(size, end - start);
@@ -110,10 +110,11 @@ async function choose(index) {
   chosen = index;
   const row = field(index, Y), detail = await detailOf(index);
   if (chosen !== index) return;
-  const { score, kind, size, area, angle } = measures(detail), [id, fromEdge] = detail.slice(7);
+  const { score, contrast, size, area, angle } = measures(detail), [id, fromEdge, name] = detail.slice(7);
   const facts = {
+    ...(name && { Kind: nameOf(name) }),
     "From the head": along(row + 0.5), "From the tail": along(coil.rows - row - 0.5), "From the left edge": sideways(fromEdge, 1),
-    Size: `${size} at ${angle}`, Area: area, Contrast: kind, Score: score,
+    Size: `${size} at ${angle}`, Area: area, Contrast: contrast, Score: score,
   };
   $("defect-name").textContent = `Defect ${id}`;
   Object.assign($("crop"), { src: `crops/${Math.floor(id / 1000)}/${id}.jpg`, hidden: false });
@@ -131,9 +132,11 @@ async function listWorst() {
   }
   const line = (tag, cells, properties) => element("tr", properties, ...cells.map((cell) => element(tag, {}, cell)));
   const details = await Promise.all(worst.map(detailOf));
-  $("worst").append(line("th", ["No.", "From head", "From edge", "Size", "Score"]), ...worst.map((index, at) => {
-    const { size, score } = measures(details[at]), [id, fromEdge] = details[at].slice(7);
-    return line("td", [id, along(field(index, Y) + 0.5), sideways(fromEdge), size, score], { onclick: () => choose(index) });
+  const named = details.some((detail) => detail[9]);
+  $("worst").append(line("th", ["No.", "From head", "From edge", "Size", "Score", ...(named ? ["Kind"] : [])]), ...worst.map((index, at) => {
+    const { size, score } = measures(details[at]), [id, fromEdge, name] = details[at].slice(7);
+    const kind = named ? [nameOf(name)] : [];
+    return line("td", [id, along(field(index, Y) + 0.5), sideways(fromEdge), size, score, ...kind], { onclick: () => choose(index) });
   }));
   if (chosen < 0) choose(worst[0] ?? -1);
 }

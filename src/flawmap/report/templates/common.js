@@ -30,12 +30,17 @@ async function detailOf(item) {
 function measures([score, length, width, area, angle, contrast, box]) {
   return {
     score: score.toFixed(2),
-    kind: `${number(Math.abs(100 * contrast))}% ${contrast < 0 ? "darker" : "brighter"}`,
+    contrast: `${number(Math.abs(100 * contrast))}% ${contrast < 0 ? "darker" : "brighter"}`,
     size: `${number(length, 1)} × ${number(width, 1)} ${data.unit}`,
     area: `${number(area, 1)} ${data.unit}²`,
     angle: `${number(angle)}°`,
     box,
   };
+}
+
+function nameOf(name) {
+  if (!name) return "";
+  return name.kind === null ? "no kind" : `${name.kind}${name.harmless ? " (harmless)" : ""}, ${number(100 * name.confidence)}%`;
 }
 
 // A cleared context in CSS pixels, sharp on any screen.

@@ -1,7 +1,7 @@
 const VERDICTS = ["reject", "hold", "not_inspected", "pass"], ROW = 88, LISTED_DEFECTS = 300;
 const images = JSON.parse($("images").textContent)
-  .map(([name, verdict, reason, score, threshold, width, height, pictures, small, share], index) => (
-    { name, verdict, reason, score, threshold, width, height, pictures, small, share, index }))
+  .map(([name, verdict, reason, score, threshold, width, height, pictures, small, share, kinds], index) => (
+    { name, verdict, reason, score, threshold, width, height, pictures, small, share, kinds, index }))
   .sort((a, b) => VERDICTS.indexOf(a.verdict) - VERDICTS.indexOf(b.verdict) || b.score - a.score);
 let shown = images, filter = null;
 
@@ -24,7 +24,7 @@ function drawList() {
 
 function applyFilters() {
   const words = $("search").value.toLowerCase();
-  shown = images.filter((image) => (!filter || image.verdict === filter) && `${image.name} ${image.reason}`.toLowerCase().includes(words));
+  shown = images.filter((image) => (!filter || image.verdict === filter) && `${image.name} ${image.reason} ${image.kinds.join(" ")}`.toLowerCase().includes(words));
   for (const button of $("filters").children) button.ariaPressed = button.value === (filter ?? "");
   $("list").scrollTop = 0;
   if (shown.includes(viewer.image)) drawList();
@@ -58,14 +58,15 @@ async function show(image) {
 }
 
 function defectRow(defect, index) {
-  const { score, kind, size, area, angle, box: [x0, y0, x1, y1] } = measures(defect);
+  const { score, contrast, size, area, angle, box: [x0, y0, x1, y1] } = measures(defect);
   const crop = element("canvas", { width: 120, height: 120 }), { view } = viewer.pictures;
   if (view) {
     const ratio = view.width / viewer.image.width, side = (1.2 * Math.max(x1 - x0, y1 - y0) + 20) * ratio;
     crop.getContext("2d").drawImage(view, ((x0 + x1) * ratio - side) / 2, ((y0 + y1) * ratio - side) / 2, side, side, 0, 0, 120, 120);
   }
   return element("div", { className: "defect", onclick: () => choose(index) }, crop, element("div", {},
-    element("b", {}, `Score ${score} · ${kind}`),
+    defect[8] ? element("p", { className: "kind" }, nameOf(defect[8])) : "",
+    element("b", {}, `Score ${score} · ${contrast}`),
     element("p", {}, `${size} at ${angle}`),
     element("p", { className: "muted" }, `${area} · x ${(x0 + x1) >> 1}, y ${(y0 + y1) >> 1}`)));
 }

@@ -56,7 +56,7 @@ const viewer = {
       context.moveTo((x0 + x1) / 2 + 14 / this.scale, (y0 + y1) / 2);
       context.arc((x0 + x1) / 2, (y0 + y1) / 2, 14 / this.scale, 0, 2 * Math.PI);
     }
-    Object.assign(context, { strokeStyle: chosen ? "#ffe14d" : "#ff5a2d", lineWidth: 1.6 / this.scale, lineJoin: "round" });
+    Object.assign(context, { strokeStyle: chosen ? "#ffe14d" : defect[8]?.harmless ? "#35d0a0" : "#ff5a2d", lineWidth: 1.6 / this.scale, lineJoin: "round" });
     context.stroke();
   },
 };

@@ -48,6 +48,15 @@ def load_weights(path: Path, *, quantised: bool = True) -> dict[str, Array]:
     return {name: np.ascontiguousarray(array) for name, array in weights.items()}
 
 
+def weights_to_store(weights: dict[str, Array]) -> dict[str, Array]:
+    """Named for a file that holds other arrays too."""
+    return {f"network.{name}": array for name, array in weights.items()}
+
+
+def stored_weights(arrays: dict[str, Array]) -> dict[str, Array]:
+    return {name.removeprefix("network."): array for name, array in arrays.items() if name.startswith("network.")}
+
+
 class Network:
     """Turns an RGB tile, whose sides are whole tokens, into a vector for each token."""
 

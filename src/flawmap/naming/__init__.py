@@ -1,0 +1,1 @@
+"""Give a defect the name that was taught for its like."""
