@@ -6,9 +6,12 @@ from contextlib import contextmanager
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+import flawmap
+from flawmap.report import write_teaching_page
 from flawmap.synthetic import Surface
 from tests.cli.test_coil import cut
 from tests.conftest import save
+from tests.teaching.coils import coil, true_kind
 
 NAMES = ["=1+1.png", "a#b%20c.png", "钢板.png", *['<b>"x"&.png'] * (os.name != "nt")]
 
@@ -96,3 +99,23 @@ def test_a_coil_map_its_certificate_and_the_shift(cli, browser, tmp_path):
         assert page.locator("a").all_inner_texts() == ["<b>7", "clean"]
         page.click("text=clean")
         expect(page.locator(".summary .badge")).to_have_text("pass")
+
+
+@pytest.mark.parametrize("width", [1366, 390])
+def test_kinds_are_shown_as_text(cli, browser, network, tmp_path, width):
+    (pixels, truth), names = coil(1, 15), {"scratch": "划痕", "pit": "</script><b>pit", "water": "water"}
+    found = flawmap.segment(pixels).defects
+    examples = {name: [d for d in found if true_kind(d.centroid, truth) == kind] for kind, name in names.items()}
+    (recipe := flawmap.teach(examples, harmless=["water"])).save(tmp_path / "r.toml")
+    with opened(browser, write_teaching_page(recipe, examples, tmp_path / "kinds.html"), width) as page:
+        assert page.locator("#confusions bdi").all_inner_texts() == list(names.values())
+    for command in ("scan", "coil"):
+        cli(command, save(tmp_path / "1.png", pixels[:450]), "--out", tmp_path / command, "-r", tmp_path / "r.toml")
+    with opened(browser, tmp_path / "scan/report.html", width) as page:
+        for name in ("划痕", names["pit"], "water (harmless)"):
+            expect(page.locator("#defects")).to_contain_text(name)
+        page.fill("#search", "划痕")
+        expect(page.locator(".row")).to_have_count(1)
+    with opened(browser, tmp_path / "coil/report.html", width) as page:
+        expect(page.locator("#kinds")).to_contain_text(f"{names['pit']}: 1")
+        expect(page.locator("#worst tr").last).to_contain_text("water (harmless)")

@@ -40,7 +40,7 @@ class Grader:
             if rule.applies_to(defect, harmless=harmless):
                 excused |= rule.verdict == "pass"
                 rows.append(defect.centroid[1])
-            elif defect.kind is None and rule.measures_fit(defect):
+            elif rule.kind and defect.kind is None and rule.measures_fit(defect):
                 doubtful.append(defect.centroid[1])
         self._harmless += harmless
         self._excused += excused and not harmless

@@ -86,8 +86,7 @@ def _inspect(pixels: Array, part: Frame, recipe: Recipe) -> Result:
 
 def _with_crop(defect: Defect, pixels: Array, recipe: Recipe) -> Defect:
     box = crop_box(defect.box, defect.outline, pixels.shape, recipe)
-    # A copy, since a camera may reuse its buffer.
-    return replace(defect, crop=pixels[window(box)].copy(), crop_box=box)
+    return replace(defect, crop=pixels[window(box)], crop_box=box)
 
 
 def _with_names(defects: list[Defect], recipe: Recipe) -> tuple[Defect, ...]:

@@ -18,7 +18,7 @@ _EXAMPLES, _BARS = (1, 5, 10, 20), (0.05, 0.15, 0.37, 0.39)
 _KINDS, _SURE_BARS = (1, 2, 4, 6), (0.52, 0.55, 0.46, 0.34)
 # A sure fit also tops that of every example of another kind: by the first, and by the second times the error rate.
 _CLEARANCE, _CLEARANCE_IF_WRONG = 0.05, 0.7
-_SHORTFALL = 0.1  # Nor is it further than this, or than their spread, under all of its own kind's: it may be a mixture.
+_SHORTFALL = 0.2  # Nor is it further than this, or than their spread, under all of its own kind's: it may be a mixture.
 _FOLDS = 10
 
 
@@ -83,10 +83,11 @@ def held_out_fits(vectors: Array, labels: Array) -> Array:
 def sure_bars(held_out: Array, labels: Array) -> Array:
     """For each kind, the fit from which it can be trusted. Kinds that are confused are trusted less."""
     kinds, tested = held_out.shape[1], np.isfinite(held_out[:, 0])
-    errors = np.count_nonzero(tested & (held_out.argmax(axis=1) != labels)) / max(int(tested.sum()), 1)
+    right = tested & (held_out.argmax(axis=1) == labels)
+    errors = (tested & ~right).sum() / max(int(tested.sum()), 1)
     bars = np.full(kinds, np.interp(kinds, _KINDS, _SURE_BARS))
     for kind in range(kinds):
-        own, impostors = held_out[tested & (labels == kind), kind], held_out[labels != kind, kind]
+        own, impostors = held_out[right & (labels == kind), kind], held_out[labels != kind, kind]
         clear = impostors.max(initial=-np.inf) + _CLEARANCE + _CLEARANCE_IF_WRONG * errors
         usual = own.min() - max(_SHORTFALL, own.std()) if len(own) else -np.inf
         bars[kind] = max(bars[kind], clear, usual)

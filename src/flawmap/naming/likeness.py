@@ -19,7 +19,7 @@ _BLUR_WIDTH = 3  # Pixels, added to a mark's sides: a speck has no shape.
 _FAINTEST = 0.02  # Of the brightness, added to a mark's strength: less is noise.
 _SMALLEST, _LARGEST = 8, 4096  # Pixels a side.
 _APART = np.ones((5, 5), np.uint8)  # Marks any closer are one.
-_OVER_GRAIN, _OF_OWN = 6.0, 0.25  # Another mark tops both: times the usual contrast, and times the defect's own.
+_OVER_GRAIN, _OF_OWN = 9.0, 0.25  # Another mark tops both: times the usual contrast, and times the defect's own.
 
 
 def describe(pixels: Array, network: Network) -> Array:
@@ -31,7 +31,8 @@ def describe(pixels: Array, network: Network) -> Array:
     pooled = tokens.mean(axis=0), tokens.std(axis=0), np.ptp(tokens, axis=0)
     contrast = _contrast(picture)
     marks = np.abs(contrast) >= np.abs(contrast).max() / 2
-    short, long = np.sort(cv2.minAreaRect(cv2.findNonZero(marks.view(np.uint8)))[1]) + _BLUR_WIDTH
+    hull = cv2.convexHull(cv2.findNonZero(marks.view(np.uint8)))
+    long, short = 2 * cv2.minEnclosingCircle(hull)[1] + _BLUR_WIDTH, min(cv2.minAreaRect(hull)[1]) + _BLUR_WIDTH
     sizes = max(*contrast.shape, LEAST_SIDE), np.count_nonzero(marks), long / short
     strengths = np.maximum([-contrast.min(), contrast.max()], 0) + _FAINTEST
     parts = (

@@ -27,7 +27,7 @@ from flawmap.records.settings import Box
 MOST_AT_ONCE = 128  # Defects named in one image, or in a row on a strip: about five seconds of one core.
 # How far past every example of its kind a crop may be and still be sure: for each of its `traits`.
 # That is so many times their spread, but within these ratios.
-_SPREADS, _BEYOND = 1.5, np.log([(1.25, 1.5, 1.12, 1.15, 1.25), (1.5, 2.5, 3, 1.5, 1.5)])
+_SPREADS, _BEYOND = 1.5, np.log([(1.25, 1.5, 1.08, 1.15, 1.25), (1.5, 2.5, 3, 1.5, 1.5)])
 _WORST_FIT, _BEST_FIT = -0.5, 1.2  # Those of confidence 0 and 1.
 _JUST_UNDER = 0.001
 _opening = threading.Lock()
@@ -48,10 +48,17 @@ class Namer:
         if np.bincount(labels).tolist() != [kind.examples for kind in self.kinds]:
             raise SettingError(f"the recipe's kinds are not those of {teaching.file}: edit only `name` and `harmless`")
         self.network = Network(self.lesson.network)
-        self._classifier = Classifier(likeness.features(rows), labels)
-        self._sure = sure_bars(self.lesson.held_out, labels)
-        self._limits = [_limits(likeness.traits(rows[labels == kind])) for kind in range(len(self.kinds))]
         self._harmless = {kind.name for kind in self.kinds if kind.harmless}
+        self._sure = sure_bars(self.lesson.held_out, labels)
+        rows, labels = rows[trusted := self._trusted()], labels[trusted]
+        self._classifier = Classifier(likeness.features(rows), labels)
+        self._limits = [_limits(likeness.traits(rows[labels == kind])) for kind in range(len(self.kinds))]
+
+    def _trusted(self) -> Array:
+        """A real defect in a harmless kind's folder must not teach that its like may pass."""
+        fits, labels, harmless = self.lesson.held_out, self.lesson.labels, np.array([k.harmless for k in self.kinds])
+        suspect = harmless[labels] & ~harmless[fits.argmax(axis=1)] & np.isfinite(fits[:, 0])
+        return ~suspect | ~np.isin(labels, labels[~suspect])
 
     @classmethod
     def of(cls, recipe: Recipe) -> "Namer":
