@@ -20,6 +20,7 @@ nav:
   - first-hour.md
   - line.md
   - recipes.md
+  - teaching.md
   - report.md
   - evaluation.md
   - many-machines.md

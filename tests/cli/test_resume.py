@@ -10,7 +10,7 @@ from flawmap.synthetic import Surface
 from tests.cli.test_coil import cut, summary
 from tests.conftest import files_in, records, save
 
-OWN_FILES = ["coils/K1/a.txt", "crops/0/999.jpg", "masks/000099-mine.png", "pictures/site.jpg", "page/7.js", "a.txt"]
+OWN_FILES = ["coils/K1/a.txt", "crops/0/999.png", "masks/000099-mine.png", "pictures/site.jpg", "page/7.js", "a.txt"]
 
 
 @pytest.fixture

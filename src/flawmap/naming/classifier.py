@@ -15,7 +15,7 @@ _ALONE = 0.55  # With one kind there is no regression, and this stands for its s
 # The fit from which a crop has a kind, by the number of that kind's examples: a few cannot show all that it may be.
 _EXAMPLES, _BARS = (1, 5, 10, 20), (0.05, 0.15, 0.37, 0.39)
 # The fit from which a kind is sure, by the number of kinds: the fewer, the likelier that a defect is of none of them.
-_KINDS, _SURE_BARS = (1, 2, 4, 6), (0.52, 0.55, 0.46, 0.34)
+_KINDS, _SURE_BARS = (1, 2, 4, 6), (0.52, 0.55, 0.46, 0.32)
 # A sure fit also tops that of every example of another kind: by the first, and by the second times the error rate.
 _CLEARANCE, _CLEARANCE_IF_WRONG = 0.05, 0.7
 _SHORTFALL = 0.2  # Nor is it further than this, or than their spread, under all of its own kind's: it may be a mixture.

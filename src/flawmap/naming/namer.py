@@ -27,7 +27,7 @@ from flawmap.records.settings import Box
 MOST_AT_ONCE = 128  # Defects named in one image, or in a row on a strip: about five seconds of one core.
 # How far past every example of its kind a crop may be and still be sure: for each of its `traits`.
 # That is so many times their spread, but within these ratios.
-_SPREADS, _BEYOND = 1.5, np.log([(1.25, 1.5, 1.08, 1.15, 1.25), (1.5, 2.5, 3, 1.5, 1.5)])
+_SPREADS, _BEYOND = (1.5, 1.5, 4, 1.5, 2.5), np.log([(1.25, 1.5, 1.08, 1.15, 1.25), (1.5, 2.5, 5, 1.5, 1.5)])
 _WORST_FIT, _BEST_FIT = -0.5, 1.2  # Those of confidence 0 and 1.
 _JUST_UNDER = 0.001
 _opening = threading.Lock()
@@ -57,7 +57,7 @@ class Namer:
     def _trusted(self) -> Array:
         """A real defect in a harmless kind's folder must not teach that its like may pass."""
         fits, labels, harmless = self.lesson.held_out, self.lesson.labels, np.array([k.harmless for k in self.kinds])
-        suspect = harmless[labels] & ~harmless[fits.argmax(axis=1)] & np.isfinite(fits[:, 0])
+        suspect = harmless[labels] & ((fits >= self._sure) & ~harmless).any(axis=1)
         return ~suspect | ~np.isin(labels, labels[~suspect])
 
     @classmethod
@@ -76,8 +76,9 @@ class Namer:
 
     def decide(self, fits: Array) -> Name:
         """From one crop's fits. A harmless kind is given only if it is sure."""
-        sure = self._sure[best := int(fits.argmax())]
-        bar = min(self._classifier.bars[best], sure - _JUST_UNDER)
+        bar, sure = self._classifier.bars[best := int(fits.argmax())], self._sure[best]
+        sure = sure if self.kinds[best].harmless else max(sure, bar + _JUST_UNDER)
+        bar = min(bar, sure - _JUST_UNDER)
         steps = _WORST_FIT, bar, sure, max(_BEST_FIT, sure + _JUST_UNDER)
         confidence = int(1000 * np.interp(fits[best], steps, (0, NAMED, SURE, 1))) / 1000
         name = Name(self.kinds[best].name if confidence >= NAMED else None, confidence)
@@ -111,7 +112,7 @@ def unsure(name: Name, harmless: set[str]) -> Name:
 
 
 def _limits(traits: Array) -> Array:
-    return traits.max(axis=0) + np.clip(_SPREADS * traits.std(axis=0), *_BEYOND)
+    return traits.max(axis=0) + np.clip(traits.std(axis=0) * _SPREADS, *_BEYOND)
 
 
 @lru_cache(maxsize=4)

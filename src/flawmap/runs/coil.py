@@ -13,7 +13,7 @@ from flawmap._arrays import Array
 from flawmap._files import Log, naming, write_whole
 from flawmap.decoding.images import encode_image, exact_suffix, stated_size
 from flawmap.errors import FlawmapError, ImageError, SettingError
-from flawmap.imaging.drawing import thumbnail, viewable
+from flawmap.imaging.drawing import viewable
 from flawmap.records.defect import Defect
 from flawmap.records.recipe import Recipe
 from flawmap.runs.executors import Workers
@@ -27,8 +27,6 @@ from flawmap.strip.bands import Band
 from flawmap.strip.inspector import Inspected, Inspector
 from flawmap.strip.stream import LAST_CONTEXT
 from flawmap.strip.tally import Tally
-
-_VIEW_SIDE = 192  # Pixels, of a crop on the page.
 
 
 class Coil:
@@ -197,20 +195,15 @@ class Coil:
 
     def _store_crop(self, defect: Defect) -> CoilDefect:
         stem = f"crops/{defect.id // 1000}/{defect.id}"
-        stored = CoilDefect(
-            number=defect.id, crop=f"{stem}.jpg", pixels=stem + exact_suffix(defect.crop), defect=defect
-        )
+        exact = stem + exact_suffix(defect.crop)
+        view = exact if defect.crop.dtype == np.uint8 else f"{stem}.jpg"
         if defect.id == 1 or defect.id % 1000 == 0:
             (self.folder / stem).parent.mkdir(parents=True, exist_ok=True)
         # One that is replayed from the journal has no pixels, and its files are there.
-        if defect.crop.size:
-            for name, pixels in (
-                (stored.crop, thumbnail(viewable(defect.crop), _VIEW_SIDE)),
-                (stored.pixels, defect.crop),
-            ):
-                with naming(path := self.folder / str(name)):
-                    path.write_bytes(encode_image(pixels, path.suffix))
-        return stored
+        for name in {exact, view} if defect.crop.size else ():
+            with naming(path := self.folder / name):
+                path.write_bytes(encode_image(defect.crop if name == exact else viewable(defect.crop), path.suffix))
+        return CoilDefect(number=defect.id, crop=view, pixels=exact, defect=defect)
 
     def _write_records(self) -> None:
         while self._waiting and self._waiting[0].stop <= self._tally.rows:

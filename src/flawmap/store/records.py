@@ -99,7 +99,7 @@ class Record(Stored):
 class CoilDefect(Stored):
     """One line of `defects.jsonl`: a joined defect, with y counted from the coil's first row.
 
-    `crop` is a picture to look at, and `pixels` the same without loss.
+    `crop` is a picture to look at, and `pixels` the same without loss. For 8-bit pixels they are one file.
     """
 
     number: int

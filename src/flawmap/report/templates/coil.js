@@ -110,14 +110,14 @@ async function choose(index) {
   chosen = index;
   const row = field(index, Y), detail = await detailOf(index);
   if (chosen !== index) return;
-  const { score, contrast, size, area, angle } = measures(detail), [id, fromEdge, name] = detail.slice(7);
+  const { score, contrast, size, area, angle } = measures(detail), [id, fromEdge, name, suffix] = detail.slice(7);
   const facts = {
     ...(name && { Kind: nameOf(name) }),
     "From the head": along(row + 0.5), "From the tail": along(coil.rows - row - 0.5), "From the left edge": sideways(fromEdge, 1),
     Size: `${size} at ${angle}`, Area: area, Contrast: contrast, Score: score,
   };
   $("defect-name").textContent = `Defect ${id}`;
-  Object.assign($("crop"), { src: `crops/${Math.floor(id / 1000)}/${id}.jpg`, hidden: false });
+  Object.assign($("crop"), { src: `crops/${Math.floor(id / 1000)}/${id}.${suffix}`, hidden: false });
   $("facts").replaceChildren(...Object.entries(facts).flatMap(([name, value]) => [element("dt", {}, name), element("dd", {}, value)]));
   look(row < from || row > from + span ? row - span / 2 : from, span);
 }
