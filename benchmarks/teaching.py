@@ -11,7 +11,7 @@ import numpy as np
 
 import flawmap
 from benchmarks.line import LOOP, drawn_strip, stream
-from benchmarks.timing import DATA, command, crops, race, table
+from benchmarks.timing import DATA, command, crops, race, seconds, table
 from flawmap.imaging.picture import identity
 from flawmap.inspection.framing import load
 from flawmap.naming import likeness
@@ -102,7 +102,7 @@ def accuracy():
         "escapes",
         "one other taught: let through",
         "escapes",
-        "none",
+        "none other taught: let through",
         "escapes",
     )
     table("One class taught as harmless", header, rows)
@@ -128,7 +128,13 @@ def speed():
         for way in ("Python", "command")
     ]
     for count, strip in strips.items():
-        times = race({own: partial(stream, strip, 8, own) for own in (None, recipe)}, 1)
+        times = {None: 0.0, recipe: 0.0}
+        for seed in range(3):
+            # Fresh noise throughout, or the features of one crop would serve its repeats.
+            long = np.tile(strip, (8, 1))
+            long ^= np.random.default_rng(seed).integers(2, size=long.shape, dtype=np.uint8)
+            for own in times:
+                times[own] += seconds(partial(stream, long, 1, own))
         label = f"268 megapixels with {8 * count} defects: share of the speed with no teaching"
         rows.append((label, times[None] / times[recipe]))
     table("The cost of teaching, on two cores", ("what", "figure"), rows)

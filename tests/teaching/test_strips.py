@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import flawmap
+from flawmap.naming import likeness
 from flawmap.strip import budget
 from flawmap.synthetic import Surface
 from tests.cli.test_coil import cut, summary
@@ -26,6 +27,13 @@ def test_drops_at_a_steady_pitch_and_across_a_seam_pass(taught):
     assert stream(surface.pixels())[1].repeats
     found, line = stream(surface.pixels(), recipe=taught)
     assert ([defect.kind for defect in found], line.verdict) == (["water"] * 8, "pass")
+
+
+def test_a_defect_across_a_seam_goes_through_the_network_once(taught, monkeypatch):
+    looks, describe = [], likeness.describe
+    monkeypatch.setattr(likeness, "describe", lambda *arguments: looks.append(1) or describe(*arguments))
+    (drop,) = stream(Surface(2000, 256, seed=8).drop((100, 1024), 10, -50).pixels(), recipe=taught)[0]
+    assert (drop.kind, len(looks)) == ("water", 1)
 
 
 def test_a_scratch_that_ends_in_a_drop_beyond_a_seam_is_not_water(taught):

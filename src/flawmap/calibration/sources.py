@@ -11,15 +11,15 @@ import numpy as np
 from flawmap import detectors
 from flawmap._arrays import Array, Window
 from flawmap._threads import one_blas_thread
-from flawmap.decoding.images import read_image, read_mask
+from flawmap.decoding.images import read_mask
 from flawmap.errors import ImageError, SettingError
 from flawmap.imaging.columns import column_profile
 from flawmap.imaging.usability import Traits, traits
-from flawmap.inspection.framing import Frame, NotInspectableError, Source, frame, load
+from flawmap.inspection.framing import Frame, NotInspectableError, Source, frame
 from flawmap.records.recipe import Recipe
 from flawmap.records.settings import Box
 from flawmap.sources.files import by_name, find_images
-from flawmap.sources.frames import Job, plan
+from flawmap.sources.frames import Job, pixels_of, plan
 
 Images = Iterable[Source] | str | os.PathLike[str]
 Defects = Iterable[tuple[Source, Source | None] | Source]
@@ -34,7 +34,7 @@ class Item(NamedTuple):
     mask: Source | None = None
 
     def pixels(self) -> Array:
-        return load(read_image(self.source.path, self.source.page) if isinstance(self.source, Job) else self.source)
+        return pixels_of(self.source)
 
 
 def good_items(images: Images) -> list[Item]:

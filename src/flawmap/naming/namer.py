@@ -2,6 +2,7 @@
 
 import os
 import threading
+from collections import deque
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import lru_cache
@@ -15,7 +16,7 @@ from flawmap._threads import one_blas_thread
 from flawmap.decoding.images import read_image
 from flawmap.errors import ImageError, SettingError
 from flawmap.imaging.network import Network
-from flawmap.imaging.picture import as_pixels
+from flawmap.imaging.picture import as_pixels, identity
 from flawmap.naming import likeness
 from flawmap.naming.classifier import Classifier, sure_bars
 from flawmap.naming.lesson import Lesson
@@ -25,9 +26,9 @@ from flawmap.records.recipe import Recipe, RecipeLike, resolve
 from flawmap.records.settings import Box
 
 MOST_AT_ONCE = 128  # Defects named in one image, or in a row on a strip: about five seconds of one core.
-# How far past every example of its kind a crop may be and still be sure: for each of its `traits`.
-# That is so many times their spread, but within these ratios.
-_SPREADS, _BEYOND = (1.5, 1.5, 4, 1.5, 2.5), np.log([(1.25, 1.5, 1.08, 1.15, 1.25), (1.5, 2.5, 5, 1.5, 1.5)])
+# How far past every example of its kind a crop may be and still be sure, in each of its `traits`:
+# so many times their spread, but within these ratios.
+_SPREADS, _BEYOND = (1.5, 1.5, 2.5, 1.5, 2.5), np.log([(1.25, 1.5, 1.08, 1.15, 1.25), (1.5, 2.5, 5, 1.5, 1.5)])
 _WORST_FIT, _BEST_FIT = -0.5, 1.2  # Those of confidence 0 and 1.
 _JUST_UNDER = 0.001
 _opening = threading.Lock()
@@ -48,6 +49,7 @@ class Namer:
         if np.bincount(labels).tolist() != [kind.examples for kind in self.kinds]:
             raise SettingError(f"the recipe's kinds are not those of {teaching.file}: edit only `name` and `harmless`")
         self.network = Network(self.lesson.network)
+        self._recent: deque[tuple[bytes, Array]] = deque(maxlen=MOST_AT_ONCE)
         self._harmless = {kind.name for kind in self.kinds if kind.harmless}
         self._sure = sure_bars(self.lesson.held_out, labels)
         rows, labels = rows[trusted := self._trusted()], labels[trusted]
@@ -99,9 +101,16 @@ class Namer:
         return second if second.kind == name.kind else unsure(second, self._harmless)
 
     def _look(self, crop: Array, describe: Describer | None) -> Name:
-        row = (describe(crop) if describe else likeness.describe(crop, self.network))[None]
+        row = (describe or self._describe)(crop)[None]
         name = self.decide(fits := self.fits(row)[0])
         return unsure(name, self._harmless) if (likeness.traits(row) > self._limits[fits.argmax()]).any() else name
+
+    def _describe(self, crop: Array) -> Array:
+        """Both bands show the same crop of a defect that lies across their seam."""
+        key = identity(crop)
+        if (row := dict(self._recent.copy()).get(key)) is None:
+            self._recent.append((key, row := likeness.describe(crop, self.network)))
+        return row
 
 
 def unsure(name: Name, harmless: set[str]) -> Name:

@@ -93,10 +93,15 @@ def read_frame(job: Job) -> Frame:
     """A bad file gives a frame without pixels, never an error."""
     stamp = Stamp.of(job.path)
     try:
-        pixels = as_pixels(read_image(job.path, job.page))
+        pixels = pixels_of(job)
     except (ImageError, MemoryError) as error:
         return without_pixels(stamp, error.cause if isinstance(error, ImageError) else "out of memory")
     return Frame(identity(pixels).hex(), _time(stamp), pixels, None, stamp)
+
+
+def pixels_of(source: Job | Array) -> Array:
+    """Checked pixels, or an `ImageError`."""
+    return as_pixels(read_image(source.path, source.page) if isinstance(source, Job) else source)
 
 
 def without_pixels(stamp: Stamp | None, problem: str) -> Frame:

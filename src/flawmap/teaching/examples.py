@@ -9,14 +9,13 @@ from typing import NamedTuple
 import numpy as np
 
 from flawmap._arrays import Array
-from flawmap.decoding.images import read_image
 from flawmap.decoding.tables import as_text, read_rows
 from flawmap.errors import SettingError
-from flawmap.inspection.framing import Source, load
+from flawmap.inspection.framing import Source
 from flawmap.records.defect import Defect
 from flawmap.records.rule import kind_name
 from flawmap.sources.files import RUN_FILE, SYSTEM_FOLDERS, find_images, is_image_name, natural_key
-from flawmap.sources.frames import Job, plan
+from flawmap.sources.frames import Job, pixels_of, plan
 from flawmap.store.crops import Cut, stored_crops
 from flawmap.store.run_folder import coil_runs
 
@@ -35,7 +34,7 @@ class Example(NamedTuple):
     source: Job | Array
 
     def pixels(self) -> Array:
-        return load(read_image(self.source.path, self.source.page) if isinstance(self.source, Job) else self.source)
+        return pixels_of(self.source)
 
 
 def find_examples(examples: Examples) -> list[Example]:
