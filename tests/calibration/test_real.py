@@ -42,4 +42,6 @@ def test_a_varied_product_s_recipe_passes_no_defective_steel(data, network):
     recipe = flawmap.calibrate(clean[::3])
     results = [flawmap.segment(sample.image, recipe=recipe) for sample in find_samples(data / "steel")[::5]]
     assert "pass" not in {result.verdict for result in results}
-    assert any("new to the model" in result.status for result in results)
+    # What it holds by its scores must not pass under a lax threshold either, if the whole surface is foreign.
+    lax = [flawmap.segment(one.image, recipe=recipe, threshold=99) for one in results if one.verdict == "hold"]
+    assert any("new to the model" in result.status for result in lax)

@@ -30,6 +30,7 @@ MOST_AT_ONCE = 128  # Defects named in one image, or in a row on a strip: about 
 # so many times their spread, but within these ratios.
 _SPREADS, _BEYOND = (1.5, 1.5, 2.5, 1.5, 2.5), np.log([(1.25, 1.5, 1.08, 1.15, 1.25), (1.5, 2.5, 5, 1.5, 1.5)])
 _WORST_FIT, _BEST_FIT = -0.5, 1.2  # Those of confidence 0 and 1.
+_PLAINLY = 0.4  # A fit to another kind that a rightly filed example seldom has.
 _JUST_UNDER = 0.001
 _opening = threading.Lock()
 Describer = Callable[[Array], Array]
@@ -59,7 +60,7 @@ class Namer:
     def _trusted(self) -> Array:
         """A real defect in a harmless kind's folder must not teach that its like may pass."""
         fits, labels, harmless = self.lesson.held_out, self.lesson.labels, np.array([k.harmless for k in self.kinds])
-        suspect = harmless[labels] & ((fits >= self._sure) & ~harmless).any(axis=1)
+        suspect = harmless[labels] & ((fits >= _PLAINLY) & ~harmless).any(axis=1)
         return ~suspect | ~np.isin(labels, labels[~suspect])
 
     @classmethod
