@@ -25,7 +25,6 @@ def report(
     from flawmap.records.recipe import Recipe
     from flawmap.report import write_overview, write_report
     from flawmap.report.coco import coco_json
-    from flawmap.report.crops import export_crops
     from flawmap.report.regrade import StoredRun
     from flawmap.sources.files import RUN_FILE
     from flawmap.store.run_folder import coil_runs
@@ -52,6 +51,8 @@ def report(
         write_whole(coco, coco_json((run.folder, record) for run in runs for record in run.records()))
         say(f"COCO: {coco}")
     if crops:
+        from flawmap.report.crops import export_crops
+
         count, groups = export_crops(found, crops, changes, model, lambda note: say(note, error=True))
         say(f"{counted(count, 'crop')} in {counted(groups, 'group')}: {crops}")
         say("Move them into a folder for each name, or rename whole groups, and give it to `flawmap teach`.")
