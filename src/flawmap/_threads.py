@@ -1,4 +1,4 @@
-"""Keep BLAS to one thread while flawmap works. On small blocks, BLAS's threads only get in the way."""
+"""How many threads flawmap uses. BLAS is kept to one meanwhile: on small blocks, its threads only get in the way."""
 
 import os
 import threading
@@ -9,12 +9,17 @@ from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
+_MOST_THREADS = 8  # More gain little, as part of the work holds the interpreter's lock.
 _lock = threading.RLock()
 if hasattr(os, "register_at_fork"):
     # A child must not inherit the lock while another thread holds it.
     os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)
 _users = 0
 _limit: Any = None
+
+
+def usual_thread_count() -> int:
+    return min(os.cpu_count() or 1, _MOST_THREADS)
 
 
 @cache

@@ -61,6 +61,11 @@ def calibrate(
     write_calibration_page(made, images, page)
     for line in _summary(made):
         say(line)
+    say_where(made, out, page)
+
+
+def say_where(recipe: "Recipe", out: Path, page: Path) -> None:
+    say(f"Keep {' and '.join(linked.file for linked in recipe.files)} beside the recipe.")
     say(f"Recipe: {out}")
     say(f"Page: {page}")
 
@@ -94,4 +99,3 @@ def _summary(recipe: "Recipe") -> Iterator[str]:
         label = f"Caught of {summary.defective_images} defective images, unseen"
         yield row(label, (f"{proof.real_caught:.0%}" for proof in proofs))
     yield "Contrasts are shares of the surface's brightness. Under --thorough, strips are judged as images are."
-    yield f"Keep {' and '.join(linked.file for linked in recipe.files)} beside the recipe."

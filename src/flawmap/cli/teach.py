@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from flawmap.cli import options
-from flawmap.cli.calibrate import page_beside
+from flawmap.cli.calibrate import page_beside, say_where
 from flawmap.cli.console import progress_bar, said, say
 
 if TYPE_CHECKING:
@@ -50,9 +50,7 @@ def teach(
     write_teaching_page(made, examples, page)
     for line in _summary(scores(Namer.of(made))):
         say(line)
-    say(f"Keep {' and '.join(linked.file for linked in made.files)} beside the recipe.")
-    say(f"Recipe: {out}")
-    say(f"Page: {page}")
+    say_where(made, out, page)
 
 
 def _summary(scores: list["Score"]) -> Iterator[str]:

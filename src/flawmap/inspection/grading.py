@@ -56,15 +56,13 @@ class Grader:
     def _by_rules(self) -> tuple[Verdict, list[str]]:
         fired: list[tuple[Verdict, str]] = []
         for number, (rule, (rows, doubtful)) in enumerate(zip(self._recipe.rules, self._rows, strict=True), 1):
-            chances: list[tuple[Verdict, array[float], str]] = [(rule.verdict, rows, "")]
-            chances.append(("hold", rows + doubtful, ", counting those of no kind"))
-            for verdict, own, remark in chances if rule.verdict != "pass" else ():
-                most, within = self._most_together(rule, own)
-                if most >= rule.count:
-                    fired.append(
-                        (verdict, f"{rule.name or f'rule {number}'}: {counted(most, 'defect')}{within}{remark}")
-                    )
-                    break
+            name = rule.name or f"rule {number}"
+            if rule.verdict == "pass":
+                continue
+            if why := self._why_it_fires(rule, rows):
+                fired.append((rule.verdict, f"{name}: {why}"))
+            elif doubtful and (why := self._why_it_fires(rule, rows + doubtful)):
+                fired.append(("hold", f"{name}: {why}, counting those of no kind"))
         if fired:
             fired.sort(key=lambda pair: WORST_FIRST.index(pair[0]))
             return fired[0][0], [reason for _, reason in fired]
@@ -74,6 +72,10 @@ class Grader:
             return "pass", [f"{counted(count, 'defect')}, within the rules"]
         unruled = ["no rule fired, and other defects hold"] * bool(self._recipe.rules)
         return "hold", [f"{counted(count, 'defect')}, the worst scoring {self.worst:.2f}", *unruled]
+
+    def _why_it_fires(self, rule: Rule, rows: "array[float]") -> str | None:
+        most, within = self._most_together(rule, rows)
+        return f"{counted(most, 'defect')}{within}" if most >= rule.count else None
 
     def _most_together(self, rule: Rule, rows: "array[float]") -> tuple[int, str]:
         scale = self._recipe.pixel_size

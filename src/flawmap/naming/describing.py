@@ -11,14 +11,13 @@ from safetensors.numpy import load
 
 from flawmap import pretrained
 from flawmap._arrays import Array
-from flawmap._threads import one_blas_thread
+from flawmap._threads import one_blas_thread, usual_thread_count
 from flawmap.errors import SettingError
 from flawmap.imaging.network import load_weights, stored_weights
 from flawmap.records.recipe import Recipe
 
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
-_MOST_THREADS = 8
 
 
 def network_weights(recipe: Recipe, folder: str | os.PathLike[str] | None) -> dict[str, Array]:
@@ -36,7 +35,7 @@ def network_weights(recipe: Recipe, folder: str | os.PathLike[str] | None) -> di
 def in_threads(function: Callable[[Item], Answer], items: Iterable[Item]) -> Iterator[Answer]:
     """In order, taking only a few items ahead."""
     pending: deque[Future[Answer]] = deque()
-    with one_blas_thread(), ThreadPoolExecutor(count := min(os.cpu_count() or 1, _MOST_THREADS)) as executor:
+    with one_blas_thread(), ThreadPoolExecutor(count := usual_thread_count()) as executor:
         for item in items:
             pending.append(executor.submit(function, item))
             if len(pending) > 2 * count:

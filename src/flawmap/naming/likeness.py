@@ -11,7 +11,7 @@ from flawmap.imaging.picture import Picture, finite_pixels, make_picture
 from flawmap.imaging.showing import brightness, shown
 from flawmap.naming.crops import LEAST_SIDE
 
-# Along a crop's longer side. With 8, twice as many real defects get a wrong name; more would slow teaching.
+# Along a crop's longer side. With 8, one more real defect in a hundred gets a wrong name; more would slow teaching.
 _TOKENS, _FEWEST_TOKENS = 12, 2
 _WEIGHTS = (1.0, 2.6, 0.5)  # Of the tokens' mean, spread and range, so that each varies as much from crop to crop.
 _TRAITS = 5

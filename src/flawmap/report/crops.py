@@ -25,9 +25,8 @@ from flawmap.store.crops import Cut, Features, stored_crops
 from flawmap.store.records import csv_bytes
 from flawmap.teaching.examples import GROUP
 
-_DESCRIBED = (
-    600  # Defects grouped by the network, in about 15 seconds. Each other joins the one of the nearest measures.
-)
+# Defects grouped by the network, in about 15 seconds. Each other joins the one of the nearest measures.
+_DESCRIBED = 600
 _MOST_GROUPS = 30
 _COLUMNS = ("format_version", "file", "source", "page", "defect", "x0", "y0", "x1", "y1", "score", "kind", "confidence")
 

@@ -169,10 +169,8 @@ def _coil_values(run: StoredRun) -> dict[str, Any]:
             level = severity if rules else min(2, int(np.log2(max(d.score / (run.recipe.threshold or 1), 1))))
             level = _HARMLESS if d.kind in harmless and not severity else level
             marks.extend((*d.centroid, d.box[1], d.box[3], d.score, level, d.across))
-            from_edge, suffix = (
-                round(d.centroid[0] + 0.5 - d.edges[0], 1),
-                "png" if stored.crop.endswith("png") else "jpg",
-            )
+            from_edge = round(d.centroid[0] + 0.5 - d.edges[0], 1)
+            suffix = "png" if stored.crop.endswith("png") else "jpg"
             yield [*_measures(d), stored.number, from_edge, _name(d, harmless), suffix]
 
     rows = details()

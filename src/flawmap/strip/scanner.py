@@ -1,6 +1,5 @@
 """The streaming interface."""
 
-import os
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Self
@@ -9,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from flawmap import detectors
+from flawmap._threads import usual_thread_count
 from flawmap.errors import SettingError
 from flawmap.imaging.picture import as_pixels
 from flawmap.imaging.tiles import CONTEXT
@@ -34,7 +34,7 @@ def strip_recipe(recipe: RecipeLike, **settings: Any) -> Recipe:
 def thread_count(wanted: int | None) -> int:
     if wanted is not None and wanted < 1:
         raise SettingError(f"threads must be at least 1, not {wanted}")
-    return wanted or min(os.cpu_count() or 1, 8)
+    return wanted or usual_thread_count()
 
 
 class LineScan:
