@@ -5,16 +5,16 @@ import tempfile
 from pathlib import Path
 
 import cv2
-from playwright.sync_api import sync_playwright
 
 from benchmarks.growth import crowded, watched
 from benchmarks.timing import command, race, table
 from flawmap.report import write_report
 from flawmap.store.records import Record, read_lines
+from tests.browser import Page, launched
 
 FRAME_TIME = """async (step) => {
   const start = performance.now();
-  for (let frame = 0; frame < 60; frame++) { eval(step); await new Promise(requestAnimationFrame); }
+  for (let frame = 0; frame < 60; frame++) { step(); await new Promise(requestAnimationFrame); }
   return (performance.now() - start) / 60;
 }"""
 
@@ -36,7 +36,7 @@ def crowded_coils(folder):
 
 
 def main():
-    with tempfile.TemporaryDirectory() as scratch, sync_playwright() as playwright:
+    with tempfile.TemporaryDirectory() as scratch, launched("chromium") as browser:
         folder = Path(scratch)
         command("demo", "--out", folder / "demo")()
         shutil.copytree(folder / "demo", folder / "many")
@@ -44,18 +44,19 @@ def main():
         lines = (records[n % 10].model_copy(update={"source": f"night/{n}.png"}).line() for n in range(10_000))
         (folder / "many/results.jsonl").write_bytes(b"".join(lines))
         write_report(folder / "many")
-        scroll, pan = "$('list').scrollTop += 300", "look(from + rows / 500, rows * 0.8)"
+        scroll, pan = "$('list').scrollTop += 300", "map.look(map.from + map.rows / 500, map.rows * 0.8)"
         pages = [
             ("the demo", folder / "demo", ".defect", scroll),
             ("10,000 images", folder / "many", ".defect", scroll),
             ("200,000 defects", crowded_coils(folder), "#facts dd", pan),
         ]
-        page, rows = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page(), []
+        rows = []
         for name, run, ready, step in pages:
 
             def load(run=run, ready=ready):
-                page.goto((run / "report.html").as_uri())
-                page.wait_for_selector(ready)
+                page = Page(browser, run / "report.html")
+                page.until(lambda: page.all(ready))
+                return page
 
-            rows.append((name, race({"": load}, 2)[""], float(page.evaluate(FRAME_TIME, step))))
+            rows.append((name, race({"": load}, 2)[""], load().value(f"({FRAME_TIME})(() => {step})")))
     table("The page", ("page", "seconds until usable", "ms a frame while scrolling"), rows)

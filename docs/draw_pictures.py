@@ -1,16 +1,18 @@
-"""Redraw the manual's pictures. They show only drawn surfaces."""
+"""Redraw the manual's pictures. They show only drawn surfaces. Run it as `python -m docs.draw_pictures`."""
 
-import shutil
 import tempfile
 from contextlib import chdir
 from pathlib import Path
 
+import numpy as np
 from matplotlib.figure import Figure
-from playwright.sync_api import sync_playwright
+from PIL import Image
 
 import flawmap
 from flawmap.cli import run
+from flawmap.records.rule import Rule
 from flawmap.synthetic import Surface, samples
+from tests.browser import Page, launched
 
 PICTURES = Path(__file__).resolve().parent / "pictures"
 
@@ -32,17 +34,37 @@ def stages():
     figure.savefig(PICTURES / "default.png", dpi=80)
 
 
-def report():
-    with tempfile.TemporaryDirectory() as folder, chdir(folder), sync_playwright() as playwright:
-        run(["demo", "--out", "demo"])
-        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
-        page.set_viewport_size({"width": 1366, "height": 700})
-        page.goto(Path("demo/report.html").resolve().as_uri())
-        page.click(".row >> nth=1")
-        page.wait_for_timeout(500)
-        page.screenshot(path=PICTURES / "report.png")
+def scan_page(browser):
+    run(["demo", "--out", "demo"])
+    page = Page(browser, Path("demo/report.html").resolve(), (1366, 700))
+    page.click(".row:nth-child(2)")
+    page.settle()
+    browser.save_screenshot(PICTURES / "report.png")
+
+
+def coil_page(browser):
+    surface, random = Surface(16_000, 640, vignette=0), np.random.default_rng(0)
+    surface.scratch((300, 9000), 300, 10, -45, 3)
+    places = [*random.integers((40, 0), (600, 15_900), (25, 2)), *random.integers((300, 4000), (500, 4400), (9, 2))]
+    for x, y in [*places, *((120, 12_500 + 377 * turn) for turn in range(9))]:
+        surface.pit((int(x), int(y)), 5, -50)
+    Path("C-40417").mkdir()
+    for number, frame in enumerate(np.split(surface.pixels(), 80)):
+        if number != 5:
+            Image.fromarray(frame).save(f"C-40417/{number}.png")
+    rules = [
+        Rule(name="crack", verdict="reject", min_length_mm=200),
+        Rule(name="cluster of pits", verdict="hold", count=6, per_metres=3),
+    ]
+    scale, rolls = {"across": 1, "along": 5}, [{"name": "F3", "diameter_mm": 600}]
+    flawmap.Recipe(pixel_size=scale, rolls=rolls, rules=rules, other_defects="pass").save("recipe.toml")
+    run(["coil", "C-40417", "--out", "coil", "--recipe", "recipe.toml"])
+    Page(browser, Path("coil/report.html").resolve(), (1366, 760)).settle()
+    browser.save_screenshot(PICTURES / "coil.png")
 
 
 PICTURES.mkdir(exist_ok=True)
 stages()
-report()
+with tempfile.TemporaryDirectory() as folder, chdir(folder), launched("chromium") as chromium:
+    scan_page(chromium)
+    coil_page(chromium)

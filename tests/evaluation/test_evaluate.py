@@ -5,6 +5,7 @@ import pytest
 from PIL import Image
 
 import flawmap
+from flawmap.evaluation.worst import worst_images
 from flawmap.synthetic import Surface
 from tests.conftest import f1, save
 
@@ -72,6 +73,29 @@ def test_another_tools_maps(dataset, tmp_path):
         np.save(tmp_path / "maps" / path.stem, np.array(Image.open(path)) * 7.0 - 2)
     scored = values(dataset, maps=tmp_path / "maps")
     assert (scored["auc"], scored["f1"], scored["image_auc"], scored["false"]) == (1, 1, 1, 0)
+
+
+def test_maps_share_one_threshold_and_the_worst_are_misses_then_false_alarms(tmp_path):
+    peaks = {f"clean{k:02d}": k for k in range(21)} | {"faint": 5, "fainter": 3, "plain": 19.5, "strong": 40}
+    for name, peak in peaks.items():
+        spot = np.zeros((32, 32), bool)
+        spot[8:16, 8:16] = True
+        save(tmp_path / f"set/images/{name}.png", Surface(32, 32).pixels())
+        save(tmp_path / f"set/masks/{name}.png", spot & ("clean" not in name))
+        (tmp_path / "maps").mkdir(exist_ok=True)
+        np.save(tmp_path / "maps" / name, np.where(spot, peak, np.random.default_rng(0).uniform(-1, 0, spot.shape)))
+    scored = values(tmp_path / "set", maps=tmp_path / "maps")
+    assert [scored[name] for name in ("threshold", "caught", "escapes", "stopped")] == [19, 0.5, 0.5, round(1 / 21, 3)]
+    assert values(tmp_path / "set", maps=tmp_path / "maps", threshold=4)["escapes"] == 0.25
+    assert values(tmp_path / "set", maps=tmp_path / "maps", only=["plain", "strong"])["f1"] == 1
+    whole = flawmap.evaluate(tmp_path / "set", maps=tmp_path / "maps", workers=1)
+    shown = [(whole.names[at], fault) for at, fault in worst_images([whole.per_image["maps"]]).items()]
+    assert shown[:2] + shown[4:] == [("fainter", "escape"), ("faint", "escape"), ("clean20", "false alarm")]
+
+
+def test_a_defect_that_the_rules_let_pass_is_an_escape(dataset):
+    scored = values(dataset, recipe=flawmap.Recipe(rules=[{"verdict": "pass", "polarity": "dark"}]))
+    assert (scored["images_found"], scored["escapes"]) == (1, 0.5)
 
 
 def test_mask_faults_are_named_before_any_work(dataset):

@@ -35,7 +35,7 @@ def test_grading_again_lists_the_changes_and_keeps_the_original(cli, run, tmp_pa
     assert (run / "results.jsonl").read_bytes() == original
     fresh = [flawmap.segment(surface.pixels(), recipe=recipe) for surface in SURFACES.values()]
     assert [r.defects for r in read_lines(run / "regraded/results.jsonl", Record)] == [r.defects for r in fresh]
-    recipe.write_text("threshold = 0.7")
+    recipe.write_text("threshold = 0.4")
     status, _, errors = cli("report", run, "--recipe", recipe)
     assert (status, "needs a new scan" in errors) == (2, True)
 

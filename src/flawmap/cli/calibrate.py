@@ -72,7 +72,7 @@ def say_where(recipe: "Recipe", out: Path, page: Path) -> None:
 
 def page_beside(out: Path, suffix: str, overwrite: bool) -> Path:
     """Make sure that a recipe and its page can be written, and give the page's path."""
-    from flawmap.report.pages import require_ours
+    from flawmap.report.rendering import require_ours
 
     if out.exists() and (out.is_dir() or not overwrite):
         raise SettingError(f"{out} exists: choose another file, or add --overwrite to replace a recipe")

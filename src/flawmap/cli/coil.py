@@ -133,7 +133,7 @@ def _follow(
     from flawmap.sources.watch import POLL
 
     def closed(summary: "CoilSummary", folder: Path) -> None:
-        (page := Refresher(folder)).draw()
+        (page := Refresher(folder, shift.path)).draw()
         _announce(summary, page.path)
         shift.outdated = True
 

@@ -59,6 +59,8 @@ def _print_tables(scored: "Evaluation") -> None:
         if estimate is None:
             return "-"
         value, low, high = estimate
+        if name == "threshold":
+            return f"{value:.6g}"
         digits = 0 if name in (*TOTALS, "images", "defective_images") else 1 if name == "ms" else 3
         return f"{value:.{digits}f}" + ("" if low is None else f" [{low:.{digits}f}, {high:.{digits}f}]")
 
@@ -71,4 +73,5 @@ def _print_tables(scored: "Evaluation") -> None:
         for row in rows:
             say("  ".join(text.ljust(width) for text, width in zip(row, widths, strict=True)).rstrip())
         say("")
+    say("escapes: defective images that pass. caught: those that score above 95% of the clean ones.")
     say("In brackets: 95% bootstrap intervals over the images.")

@@ -1,6 +1,8 @@
 """`flawmap report`."""
 
 import os
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -14,6 +16,7 @@ from flawmap.errors import SettingError
 def report(
     folders: Annotated[list[Path], Argument(metavar="DIR...", help="A run's results, or several coils'.")],
     recipe: Annotated[Path | None, Option("--recipe", "-r", metavar="FILE", help="Grade again by this recipe.")] = None,
+    threshold: Annotated[float | None, Option(help="Grade again at this threshold.")] = None,
     coco: Annotated[Path | None, Option(metavar="FILE", help="Also export the defects as COCO JSON.")] = None,
     crops: Annotated[Path | None, Option(metavar="DIR", help="Also export each defect's crop, to teach from.")] = None,
     model: options.Model = None,
@@ -30,6 +33,8 @@ def report(
     from flawmap.store.run_folder import coil_runs
 
     changes = Recipe.load(recipe) if recipe else None
+    if threshold is not None:
+        changes = (changes or Recipe()).model_copy(update={"threshold": threshold})
     found = [
         run for folder in folders for run in (not (folder / "results.jsonl").exists() and coil_runs(folder)) or [folder]
     ]
@@ -38,15 +43,23 @@ def report(
         raise SettingError(f"{coco} exists: choose another file, since it may hold corrections")
     if crops:
         require_unused(crops)
-    if changes:
-        changed = [line for run in runs for line in run.store_regraded()]
-        for line in [*changed, f"{counted(len(changed), 'verdict')} changed; the original records are kept"]:
-            say(line)
-    pages = [write_report(folder, changes) for folder in found]
+    changed: list[str] = []
+
+    def graded() -> Iterator[StoredRun]:
+        # Copies, so that what a run has read is freed before the next.
+        for run in map(replace, runs):
+            changed.extend(run.store_regraded() if changes else ())
+            yield run
+
     if found != folders or len(found) > 1 or out:
         parent = folders[0] if len(folders) == 1 else _common_folder(found)
         name = "report.html" if (parent / RUN_FILE).exists() else "shift.html"
-        pages = [write_overview(found, out / name if out and out.is_dir() else out or parent / name, changes)]
+        page = write_overview(graded(), out / name if out and out.is_dir() else out or parent / name)
+    else:
+        page = write_report(next(graded()), recipe)
+    if changes:
+        for line in [*changed, f"{counted(len(changed), 'verdict')} changed; the original records are kept"]:
+            say(line)
     if coco:
         write_whole(coco, coco_json((run.folder, record) for run in runs for record in run.records()))
         say(f"COCO: {coco}")
@@ -59,7 +72,7 @@ def report(
     for run in runs:
         if not run.info.finished:
             say(f"{run.folder} is unfinished: {run.progress()}")
-    say(f"Report: {pages[0]}")
+    say(f"Report: {page}")
 
 
 def _common_folder(folders: list[Path]) -> Path:

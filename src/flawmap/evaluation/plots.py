@@ -7,7 +7,9 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from flawmap._arrays import Array
-from flawmap.imaging.drawing import viewable
+from flawmap.imaging.drawing import overlay, thumbnail, viewable
+
+_PANEL = 480  # Pixels: about the most that a sheet shows of a picture.
 
 
 def curves(by_method: dict[str, Array], path: Path) -> None:
@@ -33,18 +35,25 @@ def sheet(rows: dict[str, dict[str, Array]], path: Path) -> None:
     """A grid of pictures, with a name for each row and a title for each column."""
     first = next(iter(rows.values()))
     height, width = next(iter(first.values())).shape[:2]
-    wide = 1.7 * float(np.clip(width / height, 1, 3))
+    wide = 2.2 * float(np.clip(width / height, 1, 3))
     tall = max(1.0, wide * min(height / width, 1.5))
-    figure = Figure(figsize=(wide * len(first) + 0.4, tall * len(rows) + 0.4), layout="constrained")
+    figure = Figure(figsize=(wide * len(first) + 1.8, tall * len(rows) + 0.4), layout="constrained")
     for row, (name, pictures) in zip(figure.subplots(len(rows), len(first), squeeze=False), rows.items(), strict=True):
         for panel, (title, picture) in zip(row, pictures.items(), strict=True):
             panel.imshow(viewable(picture), cmap="gray", vmin=0, vmax=255)
             panel.set(xticks=[], yticks=[])
             panel.set_title(title if pictures is first else "", fontsize=10, parse_math=False)
-        row[0].set_ylabel(name[-22:].encode(errors="replace").decode(), fontsize=8, parse_math=False)
+        label = "\n".join(part[-24:] for part in name.encode(errors="replace").decode().split(": ", 1))
+        row[0].set_ylabel(label, fontsize=9, parse_math=False, rotation=0, ha="right", va="center")
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
         figure.savefig(path, dpi=110)
+
+
+def outlined(pixels: Array, mask: Array) -> Array:
+    """For a sheet. It is outlined once it is small, so that a speck still shows."""
+    marked = thumbnail(mask.astype(np.float32), _PANEL) > 0
+    return overlay(thumbnail(viewable(pixels), _PANEL), marked)
 
 
 def convergence(histories: list[Array], path: Path) -> None:

@@ -14,21 +14,15 @@ import numpy as np
 from flawmap._arrays import Array
 from flawmap._files import require_unused
 from flawmap.evaluation import metrics
-from flawmap.evaluation.datasets import Sample, find_samples, read_score_map
+from flawmap.evaluation.datasets import Sample, find_samples
+from flawmap.evaluation.maps import StoredMaps, common_threshold, map_of
 from flawmap.evaluation.summary import ALL, COLUMNS, Estimate, Evaluation, summarise
-from flawmap.imaging.filters import enlarge, otsu
+from flawmap.evaluation.worst import worst_images
 from flawmap.inspection.framing import load
 from flawmap.inspection.segmentation import segment
 from flawmap.records.recipe import Recipe, RecipeLike, resolve
-from flawmap.records.result import OK
+from flawmap.records.result import Verdict
 from flawmap.runs.executors import Workers, start_workers
-
-
-class StoredMaps(NamedTuple):
-    """Another tool's score maps. With no threshold, each gets its own by Otsu's method."""
-
-    threshold: float | None
-
 
 Contender = Recipe | StoredMaps
 
@@ -37,7 +31,7 @@ class Prediction(NamedTuple):
     score_map: Array
     mask: Array
     score: float
-    inspected: bool = True
+    verdict: Verdict
     ms: float = math.nan
 
 
@@ -60,7 +54,8 @@ def evaluate(
         dataset: A folder with `images/` and `masks/`, or with MVTec AD's `test/` and `ground_truth/`.
         methods: Names of methods, or recipes by label. With none, the recipe's own method.
         recipe: The settings to use.
-        maps: A folder of another tool's score maps, named like the images. They are scored as `maps`.
+        maps: A folder of another tool's score maps, named like the images. They are scored as `maps`, all at
+            `threshold`, or else at the one that flags 5% of the clean images.
         only: Keep the images whose names start with one of these.
         snr: Add Gaussian noise at this many decibels under each image's mean square.
         out: A new or empty folder for the tables and plots.
@@ -74,8 +69,12 @@ def evaluate(
     if not isinstance(methods, Mapping):
         names = [methods] if isinstance(methods, str) else methods or ([base.method] if recipe or not maps else [])
         methods = {name: base.replace(method=name) for name in names}
-    contenders: dict[str, Contender] = {**methods, **({"maps": StoredMaps(base.threshold)} if maps else {})}
+    contenders: dict[str, Contender] = {
+        **methods,
+    }
     samples = find_samples(Path(dataset), [only] if isinstance(only, str) else only, Path(maps) if maps else None)
+    if maps:
+        contenders["maps"] = StoredMaps(common_threshold(samples) if base.threshold is None else base.threshold)
 
     rows = np.zeros((len(contenders), len(samples), len(COLUMNS)))
     curves = np.zeros((len(contenders), 4, metrics.LEVELS))
@@ -93,6 +92,8 @@ def evaluate(
     figures = {}
     for label, table, histogram in zip(contenders, rows, histograms, strict=True):
         overall = summarise(table) | {name: Estimate(round(v, 3)) for name, v in metrics.pooled(histogram).items()}
+        if isinstance(contender := contenders[label], StoredMaps):
+            overall["threshold"] = Estimate(contender.threshold)
         # A class with no clean images of its own is ranked against all the clean ones.
         members = {g: (groups == g) | (~defective & defective[groups == g].all()) for g in sorted(set(groups.tolist()))}
         figures[label] = {ALL: overall} | {
@@ -117,13 +118,13 @@ def with_noise(pixels: Array, snr: float | None, name: str) -> Array:
 
 def _predict(contender: Contender, sample: Sample, pixels: Array) -> Prediction:
     if isinstance(contender, StoredMaps):
-        score_map = enlarge(read_score_map(sample.score_map or sample.image), pixels)
-        threshold = otsu(score_map) if contender.threshold is None else contender.threshold
-        return Prediction(score_map, score_map > threshold, float(score_map.max()))
+        score_map = map_of(sample, pixels)
+        mask = score_map > np.float64(contender.threshold)
+        return Prediction(score_map, mask, float(score_map.max()), "hold" if mask.any() else "pass")
     start = time.perf_counter()
     result = segment(pixels, recipe=contender)
     ms = 1000 * (time.perf_counter() - start)
-    return Prediction(result.score_map, result.mask, result.score, result.status == OK, ms)
+    return Prediction(result.score_map, result.mask, result.score, result.verdict, ms)
 
 
 def _score(sample: Sample, contenders: dict[str, Contender], snr: float | None) -> list[metrics.Measured]:
@@ -134,10 +135,13 @@ def _score(sample: Sample, contenders: dict[str, Contender], snr: float | None) 
         guess = _predict(contender, sample, pixels)
         answers.append(metrics.measure(guess.score_map, guess.mask, truth))
         figures = answers[-1].figures
-        figures.update(score=guess.score, defective=defective, not_inspected=not guess.inspected, ms=guess.ms)
         figures.update(
-            {"images_found": figures["found"] > 0} if defective else {"false_alarm_rate": bool(guess.mask.any())}
+            score=guess.score, defective=defective, not_inspected=guess.verdict == "not_inspected", ms=guess.ms
         )
+        if defective:
+            figures.update(images_found=figures["found"] > 0, escapes=guess.verdict == "pass")
+        else:
+            figures.update(false_alarm_rate=bool(guess.mask.any()), stopped=guess.verdict != "pass")
     return answers
 
 
@@ -149,14 +153,12 @@ def _store(
     out.mkdir(parents=True, exist_ok=True)
     evaluation.save(out)
     plots.curves(evaluation.curves, out / "curves.png")
-    # A false alarm on a clean image is as bad as an F1 of 0.
-    f1, alarm = (
-        np.array([t[:, COLUMNS.index(n)] for t in evaluation.per_image.values()]) for n in ("f1", "false_alarm_rate")
-    )
     sheet = {}
-    for number in np.argsort(np.where(np.isnan(f1), 1 - alarm, f1).mean(axis=0), kind="stable")[:10]:
+    for number, fault in worst_images(list(evaluation.per_image.values())).items():
         sample = samples[number]
         pixels = with_noise(load(sample.image), snr, sample.name)
-        masks = {label: _predict(contender, sample, pixels).mask for label, contender in contenders.items()}
-        sheet[sample.name] = {"input": pixels, "truth": sample.truth(pixels.shape[:2]), **masks}
+        masks = {"truth": sample.truth(pixels.shape[:2])}
+        masks |= {label: _predict(contender, sample, pixels).mask for label, contender in contenders.items()}
+        outlined = {label: plots.outlined(pixels, mask) for label, mask in masks.items()}
+        sheet[f"{fault}: {sample.name}"] = {"input": pixels, **outlined}
     plots.sheet(sheet, out / "worst.png")

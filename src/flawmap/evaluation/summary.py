@@ -12,9 +12,11 @@ from flawmap._files import write_whole
 from flawmap._version import __version__
 from flawmap.store.records import csv_bytes
 
-MEANS = ("auc", "mae", "precision", "recall", "f1", "iou", "aupro", "images_found", "false_alarm_rate", "ms")
+_MASK_MEANS = ("auc", "mae", "precision", "recall", "f1", "iou", "aupro", "images_found", "false_alarm_rate", "ms")
+_VERDICT_MEANS = ("escapes", "stopped")
 TOTALS = ("found", "missed", "false", "not_inspected")
-COLUMNS = (*MEANS, *TOTALS, "score", "defective")
+COLUMNS = (*_MASK_MEANS, *TOTALS, "score", "defective", *_VERDICT_MEANS)
+FALSE_ALARMS = 0.05
 ALL = "all"
 _RESAMPLES = 1000
 
@@ -30,13 +32,18 @@ class Estimate(NamedTuple):
 Figures = dict[str, Estimate]
 
 
+def alarm_bar(clean_scores: Array) -> float:
+    """The score that `FALSE_ALARMS` of the clean images exceed."""
+    return float(np.quantile(clean_scores, 1 - FALSE_ALARMS))
+
+
 def summarise(rows: Array) -> Figures:
     """From one row of `COLUMNS` for each image. NaN marks a figure that an image does not have."""
     column = dict(zip(COLUMNS, rows.T, strict=True))
     defective = column["defective"] > 0
-    _, ranks = np.unique(column["score"], return_inverse=True)
+    scores, ranks = np.unique(column["score"], return_inverse=True)
     known, values = ~np.isnan(rows), np.nan_to_num(rows)
-    names = MEANS + TOTALS
+    names = _VERDICT_MEANS + _MASK_MEANS + TOTALS
 
     def figures(counts: Array) -> dict[str, float]:
         sums, sizes = (dict(zip(COLUMNS, counts @ table, strict=True)) for table in (values, known))
@@ -44,6 +51,8 @@ def summarise(rows: Array) -> Figures:
         bad, good = (np.bincount(ranks, counts * side) for side in (defective, ~defective))
         if bad.any() and good.any():
             found["image_auc"] = bad @ (np.cumsum(good) - good / 2) / (bad.sum() * good.sum())
+            bar = alarm_bar(np.repeat(scores, good.astype(int)))
+            found = {"caught": bad[scores > bar].sum() / bad.sum(), **found}
         return found
 
     random = np.random.default_rng(0)

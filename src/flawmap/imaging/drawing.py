@@ -9,7 +9,7 @@ from flawmap._arrays import Array
 from flawmap.imaging.filters import at_most
 
 OUTLINE = (255, 64, 32)
-_NOT_INSPECTED = np.array([40, 70, 130], np.uint8)
+NOT_INSPECTED = (40, 70, 130)
 
 
 def viewable(pixels: Array) -> Array:
@@ -29,7 +29,7 @@ def overlay(pixels: Array, mask: Array, inspected: Array | None = None) -> Array
     view = viewable(pixels)
     view = cv2.cvtColor(view, cv2.COLOR_GRAY2RGB) if view.ndim == 2 else view.copy()
     if inspected is not None and not inspected.all():
-        view[~inspected] = view[~inspected] // 2 + _NOT_INSPECTED // 2
+        view[~inspected] = view[~inspected] // 2 + np.array(NOT_INSPECTED, np.uint8) // 2
     if mask.any():
         size = 2 * max(1, min(mask.shape) // 500) + 1
         grown = cv2.dilate(mask.view(np.uint8), np.ones((size, size), np.uint8))

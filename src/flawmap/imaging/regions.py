@@ -31,6 +31,17 @@ class Regions:
         np.maximum.at(highest, self._owners, gathered)
         return highest
 
+    def minima(self, values: Array) -> Array:
+        gathered = self._gather(values, 1)
+        lowest = np.full(self.count, gathered.max(initial=0))
+        np.minimum.at(lowest, self._owners, gathered)
+        return lowest
+
+    def at(self, x: int, y: int) -> int | None:
+        """The region that holds this pixel, if any does."""
+        height, width = self.mask.shape
+        return int(self._labels[y, x]) - 1 if 0 <= x < width and 0 <= y < height and self.mask[y, x] else None
+
     def paint(self, values: Array, canvas: Array) -> None:
         """Raise the canvas to each region's value, over the region's pixels."""
         canvas[self._places] = np.maximum(canvas[self._places], values[self._owners])

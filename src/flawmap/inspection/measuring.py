@@ -33,7 +33,7 @@ def make_defect(
         area_mm2 = float(area) * scale.across * scale.along
         length_mm, width_mm, angle = extent(outline, area_mm2, (scale.across, scale.along))
         place = round((centre[1] + 0.5) * scale.along / 1000, 4), round((centre[0] + 0.5 - left) * scale.across, 1)
-        physical = Physical(length_mm, width_mm, round(area_mm2, 4), *place)
+        physical = Physical(length_mm, width_mm, round(area_mm2, 8), *place)
     sizes = length, width, angle
     return Defect(
         box, int(area), centre, *sizes, round(float(contrast), 4), float(score), points, (left, right), physical
@@ -50,21 +50,28 @@ def describe(
     chosen: Array | bool = True,
 ) -> tuple[Array, list[Defect]]:
     """The mask and the defects of the wanted regions, among the `chosen`. `edges` has a pair for each of their rows."""
-    mask, centroids = regions.select(wanted(regions.areas, contrasts, recipe) & chosen), regions.centroids()
+    mask = regions.select(wanted(regions.areas, contrasts, recipe) & chosen)
+    return mask, list(measure(regions, mask, contrasts, scores, corner, edges, recipe).values())
+
+
+def measure(
+    regions: Regions,
+    mask: Array,
+    contrasts: Array,
+    scores: Array,
+    corner: tuple[int, int],
+    edges: Array,
+    recipe: Recipe,
+) -> dict[int, Defect]:
+    """The regions that `mask` selects, by their numbers."""
+    centroids, scale = regions.centroids(), recipe.pixel_size
     beside = edges[np.rint(centroids[:, 1]).astype(int)]
-    defects = [
-        make_defect(
-            outline + corner,
-            regions.areas[k],
-            centroids[k] + corner,
-            contrasts[k],
-            scores[k],
-            beside[k],
-            recipe.pixel_size,
+    return {
+        k: make_defect(
+            outline + corner, regions.areas[k], centroids[k] + corner, contrasts[k], scores[k], beside[k], scale
         )
         for k, outline in regions.outlines(mask).items()
-    ]
-    return mask, defects
+    }
 
 
 def worst_first(defects: Iterable[Defect]) -> tuple[Defect, ...]:

@@ -11,12 +11,14 @@ from flawmap import detectors
 from flawmap._arrays import Array, Window
 from flawmap.detectors.detection import Detection
 from flawmap.imaging.regions import Regions
+from flawmap.inspection.candidates import find_candidates
 from flawmap.inspection.framing import Frame, NotInspectableError, Source, frame, load, why_not_to_trust
 from flawmap.inspection.grading import grade, worst_score
 from flawmap.inspection.measuring import describe, region_contrasts, worst_first
 from flawmap.inspection.notches import find_notches
 from flawmap.naming.crops import crop_box, window
 from flawmap.naming.namer import MOST_AT_ONCE, named
+from flawmap.records.candidates import Candidates
 from flawmap.records.defect import Defect
 from flawmap.records.recipe import Recipe, RecipeLike, resolve
 from flawmap.records.result import OK, Result
@@ -49,23 +51,30 @@ def segment(
     if mask is not None:
         recipe = recipe.model_copy(update={"roi": None})
     recipe.require_kinds_taught()
-    pixels = load(image)
+    return inspect(load(image), recipe, mask)[0]
+
+
+def inspect(
+    pixels: Array, recipe: Recipe, roi: Array | None = None, *, candidates: bool = False
+) -> tuple[Result, Candidates | None]:
+    """The `candidates` are given if they are asked for, and another threshold could change the verdict."""
     try:
-        return _inspect(pixels, frame(pixels, recipe, mask), recipe)
+        return _inspect(pixels, frame(pixels, recipe, roi), recipe, candidates)
     except NotInspectableError as error:
         nothing, why = np.zeros(pixels.shape[:2], bool), str(error)
-        return Result(nothing, nothing.astype(np.float32), 0.0, 0.0, (), "not_inspected", why, why, nothing, pixels, {})
+        no_scores = nothing.astype(np.float32)
+        return Result(nothing, no_scores, 0.0, 0.0, (), "not_inspected", why, why, nothing, pixels, {}), None
 
 
-def _inspect(pixels: Array, part: Frame, recipe: Recipe) -> Result:
-    found = detectors.for_recipe(recipe).detect(part.picture, recipe)
+def _inspect(pixels: Array, part: Frame, recipe: Recipe, candidates: bool) -> tuple[Result, Candidates | None]:
+    found = (detector := detectors.for_recipe(recipe)).detect(part.picture, recipe)
     np.multiply(found.score_map, part.picture.valid, out=found.score_map)
     marked, marks = _marks(found, part, recipe)
     mask, score_map, inspected = (
         _placed(plane, part.window, pixels.shape[:2]) for plane in (marked, found.score_map, part.picture.valid)
     )
-    for notches in filter(None, (find_notches(edge, pixels.shape[:2], recipe) for edge in part.edges)):
-        regions, contrasts, scores, (left, top) = notches
+    notches = list(filter(None, (find_notches(edge, pixels.shape[:2], recipe) for edge in part.edges)))
+    for regions, contrasts, scores, (left, top) in notches:
         own, more = describe(
             regions, contrasts, scores, (left, top), part.sides[top:], recipe, scores > found.threshold
         )
@@ -81,7 +90,9 @@ def _inspect(pixels: Array, part: Frame, recipe: Recipe) -> Result:
     if doubt and (fault or verdict == "pass"):
         verdict, reason, status = "not_inspected", doubt, doubt
     outcome = verdict, reason, status
-    return Result(mask, score_map, score, found.threshold, defects, *outcome, inspected, pixels, found.stages, doubt)
+    result = Result(mask, score_map, score, found.threshold, defects, *outcome, inspected, pixels, found.stages, doubt)
+    open_to_trial = candidates and detector.absolute and not fault
+    return result, find_candidates(found, part, notches, defects, recipe) if open_to_trial else None
 
 
 def _with_crop(defect: Defect, pixels: Array, recipe: Recipe) -> Defect:

@@ -61,10 +61,15 @@ class Defect:
     crop_box: tuple[int, int, int, int] | None = field(default=None, compare=False, repr=False)
 
     @property
+    def from_edge(self) -> float:
+        """How far its centroid is from the product's left edge."""
+        return self.centroid[0] + 0.5 - self.edges[0]
+
+    @property
     def across(self) -> float:
         """Where it lies across the product, from 0 at the left edge to 1 at the right."""
         left, right = self.edges
-        return min(max((self.centroid[0] + 0.5 - left) / max(right - left, 1), 0.0), 1.0)
+        return min(max(self.from_edge / max(right - left, 1), 0.0), 1.0)
 
     @property
     def polarity(self) -> Literal["dark", "bright"]:

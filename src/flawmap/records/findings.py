@@ -10,7 +10,10 @@ class Stretch(BaseModel):
 
 
 class Repeat(BaseModel):
-    """Marks at a steady pitch in the lane at `x`. `defects` has their numbers."""
+    """Marks at a steady pitch in the lane at `x`. `defects` has their numbers.
+
+    `from_edge` is in pixels from the strip's left edge. 0.1.0 did not store it.
+    """
 
     x: float
     first_row: int
@@ -20,3 +23,4 @@ class Repeat(BaseModel):
     roll_diameter_mm: float | None
     roll: str | None
     defects: tuple[int, ...]
+    from_edge: float | None = None

@@ -10,7 +10,7 @@ from flawmap.errors import SettingError
 from flawmap.imaging.drawing import crop_around, overlay
 from flawmap.records.recipe import Recipe
 from flawmap.records.settings import Box
-from flawmap.report.pages import inline, render, require_ours
+from flawmap.report.rendering import inline, render, require_ours
 
 _SIDE, _SURROUNDINGS = 260, 48  # Pixels: of a picture on the page, and of the image around its worst place.
 

@@ -32,7 +32,8 @@ def coco_json(records: Iterable[tuple[Path, Record]]) -> bytes:
         for d in record.defects:
             x0, y0, x1, y1 = d.box
             filled = _filled(d)
-            outline = _run_lengths(d, mask()) if np.count_nonzero(filled) > d.area else [_polygon(filled, (x0, y0))]
+            holed = np.count_nonzero(filled) > d.area and _run_lengths(d, mask())
+            outline = holed or [_polygon(filled, (x0, y0))]
             shape = {"bbox": [x0, y0, x1 - x0, y1 - y0], "area": d.area, "segmentation": outline, "iscrowd": 0}
             category = categories.setdefault((d.kind, d.kind or f"{d.polarity} defect"), len(categories) + 1)
             ids = {"id": len(annotations) + 1, "image_id": len(images), "category_id": category}
@@ -57,11 +58,16 @@ def _polygon(filled: Array, corner: tuple[int, int]) -> list[int]:
     return corners[(corners != np.roll(corners, 1, axis=0)).any(axis=1)].ravel().tolist()
 
 
-def _run_lengths(defect: Defect, mask: Array) -> dict[str, object]:
-    """COCO's other form, which can have holes: the lengths of runs down the columns, the first of them unmarked."""
+def _run_lengths(defect: Defect, mask: Array) -> dict[str, object] | None:
+    """COCO's other form, which can have holes: the lengths of runs down the columns, the first of them unmarked.
+
+    A defect at another threshold than the run's may not be in the mask.
+    """
     (x0, y0, x1, y1), (x, y) = defect.box, defect.outline[0]
     labels = cv2.connectedComponents(mask[y0:y1, x0:x1].astype(np.uint8))[1]
     columns = np.zeros((x1 - x0, len(mask)), bool)
     columns[:, y0:y1] = (labels == labels[y - y0, x - x0]).T
+    if not mask[y, x] or np.count_nonzero(columns) != defect.area:
+        return None
     changes = np.flatnonzero(np.diff(columns.ravel(), prepend=False, append=False)) + x0 * len(mask)
     return {"size": mask.shape, "counts": np.diff(changes, prepend=0, append=mask.size).tolist()}

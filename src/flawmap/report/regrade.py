@@ -1,6 +1,6 @@
 """Grade stored results by another recipe, without the images."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -12,7 +12,9 @@ from flawmap._files import write_whole
 from flawmap.detectors.detection import threshold
 from flawmap.errors import SettingError
 from flawmap.inspection.grading import grade, worst_score
-from flawmap.inspection.measuring import make_defect, wanted
+from flawmap.inspection.measuring import make_defect, wanted, worst_first
+from flawmap.naming.namer import Name, shared_name
+from flawmap.records.candidates import Candidate, Candidates
 from flawmap.records.defect import Defect
 from flawmap.records.recipe import Recipe
 from flawmap.records.result import OK
@@ -45,12 +47,12 @@ class StoredRun:
         recipe = info.recipe.replace(
             **given | ({"other_defects": changes.other_defects} if changes and "rules" in given else {})
         )
-        if reasons := _needs_pixels(info.recipe, recipe):
+        if reasons := _needs_pixels(info.recipe, recipe) or _too_low(folder, info, recipe):
             raise SettingError(f"{folder}: this recipe needs a new scan, since it {' and '.join(reasons)}")
         recipe.require_kinds_taught()
         return cls(folder, info, recipe, bool(changes and changes.teaching))
 
-    @property
+    @cached_property
     def regraded(self) -> bool:
         return self.renamed or self.recipe != self.info.recipe
 
@@ -63,44 +65,70 @@ class StoredRun:
         return f"this run was stopped or is still going. Only {done:,} of {self.info.inputs:,} images have a record."
 
     def records(self) -> Iterator[Record]:
-        for place, record in enumerate(read_lines(self.folder / "results.jsonl", Record), 1):
-            if self.regraded and record.status == OK:
-                defects = tuple(filter(None, map(self._kept, self._with_names(place, record))))
-                verdict, reason = grade(defects, self.recipe)
-                changes: dict[str, object] = {"defects": defects, "verdict": verdict, "reason": reason}
-                if verdict == "pass" and record.doubt:
-                    changes |= {"verdict": "not_inspected", "reason": record.doubt, "status": record.doubt}
-                if defects:
-                    changes["score"] = worst_score(defects, self.recipe, threshold(self.recipe))
-                record = record.model_copy(update=changes | {"threshold": self.recipe.threshold or record.threshold})
-            yield record
+        return (self.graded(*numbered) for numbered in self.stored_records())
+
+    def stored_records(self) -> Iterator[tuple[int, Record]]:
+        """Each with its place, from 1."""
+        return enumerate(read_lines(self.folder / "results.jsonl", Record), 1)
+
+    def graded(self, place: int, record: Record) -> Record:
+        if not (self.regraded and is_gradable(record)):
+            return record
+        bar = (record.threshold or 0) if self.recipe.threshold is None else self.recipe.threshold
+        defects = tuple(one.defect for one in self.candidates(place, record) if one.low <= bar < one.high)
+        defects = worst_first(defects) if record.candidates else defects
+        (verdict, reason), status = grade(defects, self.recipe), OK
+        score: float | None = worst_score(defects, self.recipe, min(bar, record.score or bar))
+        if verdict == "pass" and record.doubt:
+            verdict, reason, status, score = "not_inspected", record.doubt, record.doubt, None
+        changes = {"defects": defects, "verdict": verdict, "reason": reason, "status": status, "score": score}
+        return record.model_copy(update=changes | {"threshold": bar, "candidates": None})
+
+    def candidates(self, place: int, record: Record) -> list[Candidate]:
+        """A record's regions at every threshold. One that is not its own defect is named after those it overlaps."""
+        own = self._names.within(place, record) if self.renamed else record.defects
+        stored = record.candidates or Candidates.only(own, record.threshold or 0)
+        by_id, found = {defect.id: defect for defect in own}, []
+        for one in stored.with_own(own):
+            if one.overlaps and self.recipe.teaching:
+                parts = sorted((by_id[number] for number in one.overlaps), key=lambda part: -part.area)
+                names = (None if part.confidence is None else Name(part.kind, part.confidence) for part in parts)
+                if name := shared_name(names, self.recipe):
+                    one = replace(one, defect=replace(one.defect, **name._asdict()))
+            if defect := self._kept(one.defect):
+                found.append(one if defect is one.defect else replace(one, defect=defect))
+        return found
 
     def coil_defects(self) -> Iterator[CoilDefect]:
         for stored in read_lines(self.folder / "defects.jsonl", CoilDefect):
             if not self.regraded:
                 yield stored
-            elif defect := self._kept(self._names.joined(stored) if self.renamed else stored.defect):
+            elif stored.defect.score > (self.recipe.threshold or 0) and (
+                defect := self._kept(self._names.joined(stored) if self.renamed else stored.defect)
+            ):
                 yield stored.model_copy(update={"defect": defect})
 
-    def coil(self) -> CoilSummary:
+    @cached_property
+    def recorded_coil(self) -> CoilSummary:
         summary = stored_summary(self.folder)
-        if not summary or is_open(summary):
-            summary = so_far(self.folder, summary)
-        return graded(summary, self.coil_defects(), self.recipe) if self.regraded else summary
+        return summary if summary and not is_open(summary) else so_far(self.folder, summary)
+
+    @cached_property
+    def coil(self) -> CoilSummary:
+        return graded(self.recorded_coil, self.coil_defects(), self.recipe) if self.regraded else self.recorded_coil
 
     def store_regraded(self) -> list[str]:
         """Write the new grades beside the original ones, and list the verdicts that differ."""
-        original, target = StoredRun.open(self.folder), self.folder / "regraded"
-        target.mkdir(exist_ok=True)
+        (target := self.folder / "regraded").mkdir(exist_ok=True)
         write_whole(target / "recipe.toml", self.recipe.to_toml())
         if self.info.kind == "coil":
-            old, new = original.coil(), self.coil()
+            old, new = self.recorded_coil, self.coil
             write_whole(target / "coil.json", new.line())
             return [f"{old.coil_id}: {old.verdict} -> {new.verdict} ({new.reason})"] * (old.verdict != new.verdict)
         changes = []
         with (target / "results.jsonl").open("wb") as file:
-            for before, after in zip(original.records(), self.records(), strict=True):
-                file.write(after.line())
+            for place, before in self.stored_records():
+                file.write((after := self.graded(place, before)).line())
                 if before.verdict != after.verdict:
                     changes.append(f"{after.name}: {before.verdict} -> {after.verdict} ({after.reason})")
         return changes
@@ -109,11 +137,10 @@ class StoredRun:
     def _names(self) -> Renaming:
         return Renaming(self.folder, self.recipe)
 
-    def _with_names(self, place: int, record: Record) -> Iterable[Defect]:
-        return self._names.within(place, record) if self.renamed else record.defects
-
     def _kept(self, d: Defect) -> Defect | None:
-        if d.score <= (self.recipe.threshold or 0) or not wanted(d.area, d.contrast, self.recipe):
+        if not self.regraded:
+            return d
+        if not wanted(d.area, d.contrast, self.recipe):
             return None
         if self.recipe.pixel_size == self.info.recipe.pixel_size:
             return d
@@ -123,7 +150,7 @@ class StoredRun:
 
 
 def _needs_pixels(old: Recipe, new: Recipe) -> list[str]:
-    """Stored defects can be sifted, but ones that were never reported cannot be brought back."""
+    """Stored regions can be sifted, but ones that were never outlined cannot be brought back."""
     absolute = detectors.for_recipe(old).absolute
     fixed = [
         "method",
@@ -138,5 +165,23 @@ def _needs_pixels(old: Recipe, new: Recipe) -> list[str]:
     ]
     fixed += ["threshold"] * (not absolute) + ["polarity"] * (old.polarity != "both")
     reasons = [f"changes {name}" for name in fixed if getattr(old, name) != getattr(new, name)]
-    reasons += ["lowers threshold"] * (absolute and threshold(new) < threshold(old))
     return reasons + ["lowers min_area"] * (new.min_area < old.min_area)
+
+
+def is_gradable(record: Record) -> bool:
+    """An image that was only too doubtful to pass can still be held."""
+    return record.status == OK or record.candidates is not None
+
+
+def lowest_threshold(record: Record) -> float:
+    return record.candidates.lowest if record.candidates else record.threshold or 0
+
+
+def _too_low(folder: Path, info: RunInfo, new: Recipe) -> list[str]:
+    if threshold(new) >= (own := threshold(info.recipe)):
+        return []
+    if info.kind != "scan":
+        return [f"lowers threshold, and a coil keeps nothing that scores under its own, {own:g}"]
+    records = filter(is_gradable, read_lines(folder / "results.jsonl", Record))
+    lowest = max(map(lowest_threshold, records), default=0)
+    return [f"lowers threshold, and nothing that scores under {lowest:g} was stored"] * (threshold(new) < lowest)

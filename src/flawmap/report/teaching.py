@@ -5,7 +5,7 @@ from pathlib import Path
 from flawmap.imaging.drawing import thumbnail, viewable
 from flawmap.naming.namer import Namer
 from flawmap.records.recipe import Recipe
-from flawmap.report.pages import inline, render, require_ours
+from flawmap.report.rendering import inline, render, require_ours
 from flawmap.teaching import review
 from flawmap.teaching.examples import Examples, find_examples
 

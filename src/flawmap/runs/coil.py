@@ -14,6 +14,7 @@ from flawmap._files import Log, naming, write_whole
 from flawmap.decoding.images import encode_image, exact_suffix, stated_size
 from flawmap.errors import FlawmapError, ImageError, SettingError
 from flawmap.imaging.drawing import viewable
+from flawmap.imaging.filters import runs_of
 from flawmap.records.defect import Defect
 from flawmap.records.recipe import Recipe
 from flawmap.runs.executors import Workers
@@ -23,7 +24,7 @@ from flawmap.store.journal import Journal, Placed, Start
 from flawmap.store.records import CoilDefect, CoilSummary, Record, coil_table, read_lines
 from flawmap.store.run_folder import RunInfo
 from flawmap.store.summary import so_far, stored_summary, summarise
-from flawmap.strip.bands import Band
+from flawmap.strip.bands import Band, columns_of_interest
 from flawmap.strip.inspector import Inspected, Inspector
 from flawmap.strip.stream import LAST_CONTEXT
 from flawmap.strip.tally import Tally
@@ -122,7 +123,8 @@ class Coil:
 
     def _facts(self) -> CoilSummary:
         share = round(self._inspected / max(self._width * self._tally.rows, 1), 4)
-        sizes = {"frames": self._results.lines, "width": self._width, "inspected_share": share}
+        sizes: dict[str, object] = {"frames": self._results.lines, "width": self._width, "inspected_share": share}
+        sizes["outside_roi"] = tuple(map(tuple, runs_of(~columns_of_interest(self._recipe, self._width))))
         return CoilSummary(coil_id=self.info.coil_id or "", side=self.info.side, caveat=self.caveat).model_copy(
             update=sizes
         )

@@ -10,25 +10,22 @@ from pathlib import Path
 from typing import Self
 
 import cv2
-import numpy as np
 
 from flawmap import detectors
-from flawmap._files import Log, write_whole
-from flawmap.decoding.images import encode_image, exact_suffix
+from flawmap._files import Log
 from flawmap.errors import ImageError
-from flawmap.imaging.drawing import heat_picture, thumbnail, viewable
-from flawmap.inspection.segmentation import segment
-from flawmap.naming.crops import window
+from flawmap.inspection import segmentation
+from flawmap.inspection.framing import load
+from flawmap.records.candidates import Candidates
 from flawmap.records.recipe import Recipe
 from flawmap.records.result import OK, Result
 from flawmap.runs.executors import Workers
 from flawmap.sources.frames import Job, Stamp, plan, read_frame, without_pixels
 from flawmap.sources.watch import Watcher, ends_in_zeros
 from flawmap.store.ledger import Ledger
+from flawmap.store.pictures import store_pictures
 from flawmap.store.records import DEFECT_COLUMNS, Record, csv_bytes, defect_rows, read_lines
 
-SMALL_SIDE = 320
-_LONGEST_JPEG = 65_500
 _BATCH = 512  # Files. A backlog is taken in parts, so that results start to appear at once.
 _FROZEN = "frozen: it repeats the last frame exactly. Has the camera stopped?"
 
@@ -39,7 +36,9 @@ def inspect(job: Job, recipe: Recipe, folder: Path) -> Record:
     if frame.pixels is None:
         return draft
     try:
-        return _record(draft, job.slug, segment(frame.pixels, recipe=recipe), recipe, folder)
+        return _record(
+            draft, job.slug, *segmentation.inspect(load(frame.pixels), recipe, candidates=True), recipe, folder
+        )
     except ImageError as error:
         return _not_inspected(draft, error.cause)
     except MemoryError:
@@ -49,50 +48,25 @@ def inspect(job: Job, recipe: Recipe, folder: Path) -> Record:
 
 
 def _not_inspected(record: Record, why: str) -> Record:
-    return record.model_copy(update={"status": why, "verdict": "not_inspected", "reason": why})
+    return record.model_copy(update={"status": why, "verdict": "not_inspected", "reason": why, "candidates": None})
 
 
 def _fatal(job: Job) -> Record:
     return Record.unread(job, without_pixels(Stamp.of(job.path), "it ended its worker, perhaps for lack of memory"))
 
 
-def _record(draft: Record, slug: str, result: Result, recipe: Recipe, folder: Path) -> Record:
-    mask, picture = f"masks/{slug}.png", f"overlays/{slug}.jpg"
-    _store_page_pictures(result, recipe, folder / "pictures" / slug)
-    write_whole(folder / mask, encode_image(result.mask, ".png"))
-    write_whole(folder / picture, encode_image(thumbnail(result.overlay(), _LONGEST_JPEG), ".jpg"))
+def _record(
+    draft: Record, slug: str, result: Result, candidates: Candidates | None, recipe: Recipe, folder: Path
+) -> Record:
     findings = {name: getattr(result, name) for name in ("status", "verdict", "reason", "threshold", "doubt")}
     findings["defects"] = tuple(replace(defect, crop=None) for defect in result.defects)
-    findings["crops"] = _store_crops(result, folder, slug) if result.defects else None
     return draft.model_copy(
         update=findings
-        | {"score": result.score if result.status == OK else None}
+        | {"score": result.score if result.status == OK else None, "candidates": candidates}
         | {"width": result.mask.shape[1], "height": result.mask.shape[0]}
         | {"inspected_share": round(float(result.inspected.mean()), 4)}
-        | {"mask": mask, "overlay": picture, "pictures": f"pictures/{slug}"}
+        | store_pictures(result, detectors.for_recipe(recipe).heat_scale, folder, slug)
     )
-
-
-def _store_crops(result: Result, folder: Path, slug: str) -> str:
-    """One file for all: the image without loss, blank but for its defects' crops."""
-    pixels = np.zeros_like(result.image)
-    for defect in result.defects:
-        assert defect.crop_box
-        pixels[window(defect.crop_box)] = defect.crop
-    write_whole(folder / (name := f"crops/{slug}{exact_suffix(pixels)}"), encode_image(pixels, exact_suffix(pixels)))
-    return name
-
-
-def _store_page_pictures(result: Result, recipe: Recipe, stem: Path) -> None:
-    """A small view and heat map of every image; they are full size only where there is something to see."""
-    view, flagged = viewable(result.image), bool(result.defects)
-    pictures = {"view": thumbnail(view, 8192 if flagged else SMALL_SIDE)}
-    brightest = detectors.for_recipe(recipe).heat_scale
-    pictures["heat"] = heat_picture(thumbnail(result.score_map, 2048 if flagged else SMALL_SIDE), brightest)
-    if flagged and max(view.shape[:2]) > SMALL_SIDE:
-        pictures["small"] = thumbnail(view, SMALL_SIDE)
-    for name, picture in pictures.items():
-        write_whole(stem.with_name(f"{stem.name}.{name}.jpg"), encode_image(picture, ".jpg"))
 
 
 class Scan:

@@ -14,9 +14,10 @@ RUN_FILE = "flawmap-run.json"
 # The names that a run gives to what it writes, from its folder. The user's own files may lie among them.
 RUN_OUTPUT = re.compile(
     r"flawmap-run\.json|flawmap-resume\.jsonl|flawmap\.lock|(results|defects|events)\.jsonl|defects\.csv|coil\.json"
-    r"|report\.html|page/\d+\.js|regraded/(recipe\.toml|coil\.json|results\.jsonl)"
+    r"|report\.html|page/(\d+\.js|shifts\.json)|regraded/(recipe\.toml|coil\.json|results\.jsonl)"
     r"|crops/(\d+/\d+|\d{6,}-[\w-]*)\.(jpg|png|tif)|flawmap-features\.sqlite"
-    r"|masks/(\d{6,}-[\w-]*|empty-\d+x\d+)\.png|overlays/\d{6,}-[\w-]*\.jpg|pictures/\d{6,}-[\w-]*\.\w+\.jpg",
+    r"|masks/(\d{6,}-[\w-]*|empty-\d+x\d+)\.png|overlays/\d{6,}-[\w-]*\.jpg|"
+    r"pictures/\d{6,}-[\w-]*\.(\w+\.jpg|left-out\.png)",
     re.ASCII,
 )
 # Where file servers keep thumbnails and deleted files.

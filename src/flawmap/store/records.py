@@ -13,6 +13,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 
 from flawmap.decoding.tables import as_text
 from flawmap.errors import FlawmapError
+from flawmap.records.candidates import Candidates
 from flawmap.records.defect import Defect
 from flawmap.records.findings import Repeat, Stretch
 from flawmap.records.recipe import explain
@@ -74,6 +75,8 @@ class Record(Stored):
     identity: str | None = None
     time: str | None = None
     file: SourceFile | None = None
+    left_out: str | None = None
+    candidates: Candidates | None = None
 
     @classmethod
     def unread(cls, job: Job, frame: Frame) -> Self:
@@ -120,6 +123,7 @@ class CoilSummary(Stored):
         unfinished: Why the coil is not `complete`.
         caveat: What the frames' names cannot tell.
         end_marker: The time of the END file that closed it, in nanoseconds.
+        outside_roi: The ranges of the camera's columns that the recipe leaves out.
     """
 
     coil_id: str
@@ -141,6 +145,7 @@ class CoilSummary(Stored):
     unfinished: str | None = None
     caveat: str | None = None
     end_marker: int | None = None
+    outside_roi: tuple[tuple[int, int], ...] = ()
 
     @property
     def rows_not_inspected(self) -> int:

@@ -22,6 +22,7 @@ Mode = Literal["new", "overwrite", "resume"]
 Kind = Literal["scan", "coil", "coils"]
 JOURNAL = "flawmap-resume.jsonl"
 FEATURES = "flawmap-features.sqlite"
+SHIFTS = "page/shifts.json"
 _LOCK = "flawmap.lock"
 _SHARED = ("results.jsonl", "defects.csv", "report.html", "regraded/recipe.toml", FEATURES)
 # What each kind of run writes under fixed names, and the folders that it makes.
@@ -149,6 +150,7 @@ def _remove_results(folder: Path) -> None:
     """Delete the files that the run's records name, and then any of its folders that this leaves empty."""
     kind = RunInfo.of(folder).kind
     for coil in coil_runs(folder / "coils") if kind == "coils" else ():
+        (coil / SHIFTS).unlink(missing_ok=True)
         _remove_results(coil)
         for name in (RUN_FILE, _LOCK):
             (coil / name).unlink(missing_ok=True)
@@ -166,7 +168,7 @@ def _written(folder: Path, kind: Kind) -> Iterator[str | None]:
     # Damaged records must not stop a new run. The pictures that they named are left.
     with suppress(FlawmapError):
         for record in read_lines(folder / "results.jsonl", Record):
-            yield from (record.mask, record.overlay, record.crops)
+            yield from (record.mask, record.overlay, record.crops, record.left_out)
             yield from (f"{record.pictures}.{part}.jpg" for part in ("view", "heat", "small") if record.pictures)
         for stored in read_lines(folder / "defects.jsonl", CoilDefect):
             yield from (stored.crop, stored.pixels)

@@ -21,7 +21,16 @@ _EDGE_POINTS, _EDGE_SPACING = 1000, 64  # The trace keeps up to twice the first,
 
 
 def length_text(rows: float, recipe: Recipe) -> str:
-    return f"{rows * recipe.pixel_size.along / 1000:,.2f} m" if recipe.pixel_size else f"{rows:,.0f} rows"
+    if not recipe.pixel_size:
+        return f"{rows:,.0f} rows"
+    metres = rows * recipe.pixel_size.along / 1000
+    return f"{metres * 1000:.2g} mm" if 0 < metres < 0.01 else f"{metres:,.2f} m"
+
+
+def width_text(pixels: float, recipe: Recipe) -> str:
+    if not recipe.pixel_size:
+        return f"{pixels:,.0f} px"
+    return f"{pixels * recipe.pixel_size.across:,.{0 if recipe.pixel_size.across >= 0.2 else 2}f} mm"
 
 
 class Judgement(NamedTuple):
@@ -51,7 +60,7 @@ class Tally:
     def add_defect(self, defect: Defect) -> None:
         self.grader.add(defect)
         if defect.kind not in self.grader.harmless:
-            self._places.extend((*defect.centroid, defect.id))
+            self._places.extend((*defect.centroid, defect.from_edge, defect.id))
             self._repeats = None
 
     def add_band(self, band: Band) -> None:
@@ -84,11 +93,13 @@ class Tally:
     @property
     def repeats(self) -> list[Repeat]:
         if self._repeats is None:
-            x, y, ids = np.reshape(self._places, (-1, 3)).T
+            x, y, from_edge, ids = np.reshape(self._places, (-1, 4)).T
             # A frozen camera shows one mark again and again, and no roll is to blame.
             bounds = [row for start, stop, why in self.gaps if why == FROZEN for row in (start, stop)]
             real = np.searchsorted(bounds, y, "right") % 2 == 0
             self._repeats = find_repeats(x[real], y[real], self.recipe, ids[real].astype(int))
+            for repeat in self._repeats:
+                repeat.from_edge = round(float(np.median(from_edge[np.searchsorted(ids, repeat.defects)])), 1)
         return self._repeats
 
     def judge(self, unfinished: str | None = None, growing: Iterable[Defect] = ()) -> Judgement:
@@ -112,4 +123,4 @@ def _repeat_text(repeat: Repeat, recipe: Recipe) -> str:
     text = f"{counted(len(repeat.defects), 'mark')} repeating every {length_text(repeat.pitch_rows, recipe)}"
     if repeat.roll_diameter_mm:
         text += f", as from a roll of {repeat.roll_diameter_mm:.0f} mm" + (f" ({repeat.roll})" if repeat.roll else "")
-    return text
+    return f"{text}, {width_text(repeat.from_edge or 0, recipe)} from the left edge"
