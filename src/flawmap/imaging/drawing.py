@@ -9,7 +9,7 @@ from flawmap._arrays import Array
 from flawmap.imaging.filters import at_most
 
 OUTLINE = (255, 64, 32)
-NOT_INSPECTED = (40, 70, 130)
+NOT_INSPECTED = (50, 100, 200)
 
 
 def viewable(pixels: Array) -> Array:
