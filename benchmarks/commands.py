@@ -16,6 +16,7 @@ from flawmap.evaluation.metrics import measure
 from flawmap.report import write_report
 from flawmap.runs import scan
 from flawmap.runs.executors import start_workers
+from flawmap.store import pictures
 from flawmap.store.run_folder import RunInfo, claim
 
 
@@ -54,7 +55,7 @@ def scanning(folder, paths):
             write_report(folder / "out")
 
     def no_page(pool):
-        with patch.object(scan, "_store_page_pictures", lambda *_: None):
+        with patch.object(pictures, "_store_page_pictures", lambda *_: None):
             run(pool, page=False)
 
     cluster = LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None)

@@ -23,30 +23,35 @@ _CALM_HEAT = 250_000  # Pixels in the heat map of an image with no defects. Most
 
 def store_pictures(result: Result, heat_scale: float, folder: Path, slug: str) -> dict[str, str | None]:
     """Gives the record's fields that name them."""
+    names: dict[str, str | None] = {"pictures": f"pictures/{slug}", "crops": None}
+    names["left_out"] = _store_page_pictures(result, heat_scale, folder, f"pictures/{slug}")
+    names["mask"] = _store(folder, f"masks/{slug}.png", result.mask)
+    names["overlay"] = _store(folder, f"overlays/{slug}.jpg", thumbnail(result.overlay(), _LONGEST_JPEG))
+    if result.defects:
+        names["crops"] = _store(folder, f"crops/{slug}{exact_suffix(result.image)}", _only_crops(result))
+    return names
 
-    def store(name: str, pixels: Array) -> str:
-        write_whole(folder / name, encode_image(pixels, Path(name).suffix))
-        return name
 
-    stem, shape, view = f"pictures/{slug}", result.mask.shape, viewable(result.image)
+def _store(folder: Path, name: str, pixels: Array) -> str:
+    write_whole(folder / name, encode_image(pixels, Path(name).suffix))
+    return name
+
+
+def _store_page_pictures(result: Result, heat_scale: float, folder: Path, stem: str) -> str | None:
+    """Gives the name of the shading, if anything was left out."""
+    shape, view = result.mask.shape, viewable(result.image)
     left_out = None if result.inspected.all() else f"{stem}.left-out.png"
     if left_out:
         write_whole(folder / left_out, _shading(~result.inspected))
     # With nothing drawn on it, the overlay serves as the full view, and `view` is the small one.
     drawn_on = bool(result.defects or left_out)
-    store(f"{stem}.view.jpg", thumbnail(view, _VIEW_SIDE if drawn_on else _SMALL_SIDE))
+    _store(folder, f"{stem}.view.jpg", thumbnail(view, _VIEW_SIDE if drawn_on else _SMALL_SIDE))
     if drawn_on and max(shape) > _SMALL_SIDE:
-        store(f"{stem}.small.jpg", thumbnail(view, _SMALL_SIDE))
+        _store(folder, f"{stem}.small.jpg", thumbnail(view, _SMALL_SIDE))
     calm_side = min(_HEAT_SIDE, math.isqrt(_CALM_HEAT * max(shape) // min(shape)))
     heat = thumbnail(result.score_map, _HEAT_SIDE if result.defects else calm_side)
-    store(f"{stem}.heat.jpg", heat_picture(heat, heat_scale))
-    return {
-        "mask": store(f"masks/{slug}.png", result.mask),
-        "overlay": store(f"overlays/{slug}.jpg", thumbnail(result.overlay(), _LONGEST_JPEG)),
-        "crops": store(f"crops/{slug}{exact_suffix(result.image)}", _only_crops(result)) if result.defects else None,
-        "pictures": stem,
-        "left_out": left_out,
-    }
+    _store(folder, f"{stem}.heat.jpg", heat_picture(heat, heat_scale))
+    return left_out
 
 
 def page_pictures(record: Record) -> dict[str, str]:
