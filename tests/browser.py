@@ -54,7 +54,7 @@ class Page:
         viewport = dict(zip(("width", "height"), size, strict=True))
         browser.get("about:blank")
         browser.browsing_context.set_viewport(context=browser.current_window_handle, viewport=viewport)
-        browser.get(path.as_uri())
+        browser.get(path if isinstance(path, str) else path.as_uri())
 
     def value(self, expression):
         """Of JavaScript, in the page's own scope. A promise is waited for."""
@@ -147,8 +147,7 @@ class Page:
     def faults(self):
         """Errors, files that were not found, anything fetched from elsewhere, and sideways scrolling."""
         self.settle()
-        foreign = (
-            "performance.getEntriesByType('resource').map(({ name }) => name).filter((name) => /^http/.test(name))"
-        )
+        fetched = "performance.getEntriesByType('resource').map(({ name }) => name)"
+        foreign = f"{fetched}.filter((name) => /^http/.test(name) && !name.startsWith(location.origin))"
         overflow = "document.documentElement.scrollWidth > innerWidth ? ['wider than the window'] : []"
         return self.value(f"[...faults, ...{foreign}, ...({overflow})]")

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from flawmap._version import __version__
-from flawmap.cli import calibrate, coil, decompose, demo, evaluate, experiments, model, report, scan, teach
+from flawmap.cli import calibrate, coil, decompose, demo, evaluate, experiments, model, report, scan, serve, teach
 from flawmap.cli.console import say
 from flawmap.errors import FlawmapError
 
@@ -30,6 +30,7 @@ for command in (
     model.model,
     coil.coil,
     report.report,
+    serve.serve,
     evaluate.evaluate,
     experiments.experiments,
     decompose.decompose,

@@ -17,12 +17,15 @@ from flawmap.errors import SettingError
 
 if TYPE_CHECKING:
     from flawmap.records.recipe import Recipe
+    from flawmap.records.station import Description
     from flawmap.runs.executors import Workers
     from flawmap.sources.fields import FramePattern
     from flawmap.sources.watch import Watcher
     from flawmap.store.records import CoilSummary
+    from flawmap.store.run_folder import Mode
 
 _PATTERN_HELP = "The frames' names, such as top_{n}.png: {n} is the counter, {t} a time, and * anything."
+_STATION_HELP = "The cameras, as for serve. PATH is then a folder with one of frames for each camera."
 
 
 def coil(
@@ -32,6 +35,8 @@ def coil(
     coil_id: Annotated[str | None, Option(help="Default: the name of the frames' folder.")] = None,
     side: Annotated[Literal["top", "bottom"], Option(help="The side that the camera sees.")] = "top",
     frame_pattern: Annotated[str | None, Option(metavar="PATTERN", help=_PATTERN_HELP)] = None,
+    station: Annotated[Path | None, Option(metavar="FILE", help=_STATION_HELP)] = None,
+    product: Annotated[str | None, Option(help="With --station: whose recipe to use.")] = None,
     threshold: options.Threshold = None,
     min_area: options.MinArea = None,
     polarity: options.Polarity = None,
@@ -47,19 +52,34 @@ def coil(
     fail_on_defect: options.FailOnDefect = False,
 ) -> int:
     """Inspect consecutive frames as one strip."""
+    from flawmap.records.station import Description
     from flawmap.report import Refresher
     from flawmap.runs.feeding import inspect_files
-    from flawmap.runs.follow import is_wanted
     from flawmap.sources.fields import FramePattern
+    from flawmap.sources.markers import is_wanted
     from flawmap.sources.sequence import arrange
     from flawmap.sources.watch import Watcher
     from flawmap.store.run_folder import RunInfo, claim
     from flawmap.strip.scanner import strip_recipe
 
+    described = Description.load(station) if station else None
+    if product and not described:
+        raise SettingError("--product needs --station")
     chosen = strip_recipe(
-        recipe, threshold=threshold, min_area=min_area, polarity=polarity, roi=options.box_or_path(roi)
+        recipe or (described.recipe_of(product) if described else None),
+        threshold=threshold,
+        min_area=min_area,
+        polarity=polarity,
+        roi=options.box_or_path(roi),
     ).replace(thorough=thorough or None)
     mode, pattern = options.mode(overwrite, resume), FramePattern.parse(frame_pattern) if frame_pattern else None
+    if described:
+        if watch or frame_pattern or len(paths) > 1:
+            raise SettingError(
+                "--station takes one coil's folder, with no --frame-pattern. To watch, use flawmap serve"
+            )
+        with _band_workers(scheduler, workers) as pool:
+            return _status(_from_cameras(paths[0], out, described, chosen, coil_id, mode, pool), out, fail_on_defect)
     if watch:
         if len(paths) > 1 or not paths[0].is_dir() or coil_id or paths[0].resolve() == out.resolve():
             raise SettingError("--watch takes one folder other than --out, and the coil ids from its subfolders' names")
@@ -73,7 +93,7 @@ def coil(
     with (
         _band_workers(scheduler, workers) as pool,
         claim(out, RunInfo.new("coil", chosen, coil_id=name, side=side), frames, mode),
-        Refresher(out) as page,
+        Refresher(out),
     ):
         summary = inspect_files(
             out,
@@ -82,9 +102,41 @@ def coil(
             pattern,
             pool,
             name_if_not_inspected,
-            lambda files: tracked(files, "Inspecting", len(files)),
+            _tracked,
         )
-    _announce(summary, page.path)
+    return _status(summary, out, fail_on_defect)
+
+
+def _tracked(files: list[Path]) -> Iterator[Path]:
+    return tracked(files, "Inspecting", len(files))
+
+
+def _from_cameras(
+    coil: Path,
+    out: Path,
+    described: "Description",
+    recipe: "Recipe",
+    coil_id: str | None,
+    mode: "Mode",
+    pool: "Workers",
+) -> "CoilSummary":
+    from flawmap.report import Refresher
+    from flawmap.runs.cameras import find_frames, inspect_cameras
+    from flawmap.runs.executors import quiet_opencv
+    from flawmap.store.run_folder import RunInfo, claim
+
+    if not described.cameras:
+        raise SettingError("the station file has no [[cameras]]")
+    quiet_opencv()
+    described.require_fit(recipe)
+    shots = find_frames(coil := coil.resolve(), described.cameras)
+    info = RunInfo.new("coil", recipe, coil_id=coil_id or coil.name, **described.layout)
+    with claim(out, info, [path for order, _ in shots.values() for path in order.missing], mode), Refresher(out):
+        return inspect_cameras(out, recipe, described.cameras, shots, pool, name_if_not_inspected, _tracked)
+
+
+def _status(summary: "CoilSummary", out: Path, fail_on_defect: bool) -> int:
+    _announce(summary, out / "report.html")
     return 1 if summary.not_inspected else options.exit_status(Counter([summary.verdict]), fail_on_defect)
 
 

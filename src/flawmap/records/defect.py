@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
+Side = Literal["top", "bottom"]
 NAMED, SURE = 0.5, 0.8  # The confidence from which a defect has a kind, and from which it may pass by it.
 
 
@@ -41,6 +42,7 @@ class Defect:
         confidence: From 0 to 1. It has a kind from 0.5, and may pass by it from 0.8. None if it was not looked at.
         crop: The image's own pixels around it, as `teach` and `classify` take them. Stored records have none.
         crop_box: Where that crop lies. A defect too large for one lies partly outside it.
+        side: Of a strip whose cameras a station file describes.
     """
 
     box: tuple[int, int, int, int]
@@ -59,6 +61,7 @@ class Defect:
     confidence: float | None = None
     crop: Annotated[Any, Field(exclude=True)] = field(default=None, compare=False, repr=False)
     crop_box: tuple[int, int, int, int] | None = field(default=None, compare=False, repr=False)
+    side: Side | None = None
 
     @property
     def from_edge(self) -> float:

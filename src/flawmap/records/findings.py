@@ -2,6 +2,8 @@
 
 from pydantic import BaseModel
 
+from flawmap.records.defect import Side
+
 
 class Stretch(BaseModel):
     start: int
@@ -24,3 +26,4 @@ class Repeat(BaseModel):
     roll: str | None
     defects: tuple[int, ...]
     from_edge: float | None = None
+    side: Side | None = None

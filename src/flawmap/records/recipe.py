@@ -1,7 +1,6 @@
 """Every setting of an inspection, with its default. Flags, arguments and recipe files all end up here."""
 
 import os
-import tomllib
 from collections.abc import Iterable
 from numbers import Integral
 from pathlib import Path
@@ -15,7 +14,7 @@ from flawmap.imaging.usability import Limits
 from flawmap.records.calibration import Calibration
 from flawmap.records.learnt import Learnt, Linked, Teaching
 from flawmap.records.rule import Rule
-from flawmap.records.settings import Box, Positive, Settings
+from flawmap.records.settings import Box, Positive, Settings, explain, read_toml
 
 MethodName = Literal["default", "dlmd", "rpca", "ssd", "pg-lsr", "w-lrr", "esp", "otsu", "median"]
 ZONES = 5
@@ -167,24 +166,16 @@ class Recipe(Settings):
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
         """Read a TOML recipe. A mask's path in it counts from the recipe's folder, where its other files are too."""
-        try:
-            table = tomllib.loads(Path(path).read_text("utf-8-sig"))
-            if not table:
-                raise SettingError(f"{path}: the recipe is empty; was it saved or copied whole?")
+
+        def build(table: dict[str, Any]) -> Any:
             if isinstance(table.get("roi"), str):
                 table["roi"] = Path(path).parent / table["roi"]
             recipe = cls.model_validate(table)
             for linked in recipe.files:
                 linked.look_in(Path(path).absolute().parent)
             return recipe
-        except OSError as error:
-            raise SettingError(f"{path}: {error.strerror}") from None
-        except UnicodeDecodeError:
-            raise SettingError(f"{path}: not UTF-8 text; save it with the encoding UTF-8") from None
-        except tomllib.TOMLDecodeError as error:
-            raise SettingError(f"{path}: not valid TOML: {error}") from None
-        except ValidationError as error:
-            raise SettingError(f"{path}: {explain(error)}") from None
+
+        return read_toml(Path(path), "recipe", build)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the recipe as TOML, and the files of what it has learnt beside it."""
@@ -216,21 +207,6 @@ class Recipe(Settings):
             return self.model_validate({**dict(self), **changes})
         except ValidationError as error:
             raise SettingError(explain(error)) from None
-
-
-def explain(error: ValidationError) -> str:
-    """One line that names each wrong key and what is wrong with it."""
-    problems = []
-    for problem in error.errors()[:5]:
-        key = ".".join(map(str, problem["loc"]))
-        message = problem["msg"].removeprefix("Value error, ")
-        if problem["type"] == "extra_forbidden":
-            problems.append(f"unknown key '{key}'")
-        elif isinstance(problem["input"], str | int | float) and key:
-            problems.append(f"{key} is {problem['input']!r}: {message[0].lower()}{message[1:]}")
-        else:
-            problems.append(f"{key}: {message}" if key else message)
-    return "; ".join(problems)
 
 
 RecipeLike = Recipe | str | os.PathLike[str] | None

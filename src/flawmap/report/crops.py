@@ -35,7 +35,7 @@ def export_crops(
     runs: Sequence[Path], folder: Path, recipe: Recipe | None, model: Path | None, note: Callable[[str], None]
 ) -> tuple[int, int]:
     """Gives the numbers of crops and groups. The network comes from `recipe`, or else as for `teach`."""
-    if not (sizes := [_measures(cut.defect) for _, cut in _all(runs)]):
+    if not (sizes := [likeness_measures(cut.defect) for _, cut in _all(runs)]):
         return 0, 0
     measures = sizes / (np.std(sizes, axis=0) + 0.1)
     chosen = np.sort(np.random.default_rng(0).permutation(len(sizes))[:_DESCRIBED])
@@ -67,7 +67,8 @@ def _all(runs: Sequence[Path]) -> Iterator[tuple[int, Cut]]:
     return ((number, cut) for number, run in enumerate(runs) for cut in stored_crops(run))
 
 
-def _measures(defect: Defect) -> list[float]:
+def likeness_measures(defect: Defect) -> list[float]:
+    """Its size, shape and contrast, which need no network."""
     shape = np.log([defect.length + 1, defect.width + 1, defect.area / (defect.length * defect.width + 1)])
     return [*shape, np.log1p(defect.score), 3 * np.tanh(3 * defect.contrast)]
 

@@ -47,10 +47,15 @@ class StoredRun:
         recipe = info.recipe.replace(
             **given | ({"other_defects": changes.other_defects} if changes and "rules" in given else {})
         )
+        return cls.by(folder, info, recipe, renamed=bool(changes and changes.teaching))
+
+    @classmethod
+    def by(cls, folder: Path, info: RunInfo, recipe: Recipe, *, renamed: bool) -> "StoredRun":
+        """As a whole other recipe grades it."""
         if reasons := _needs_pixels(info.recipe, recipe) or _too_low(folder, info, recipe):
             raise SettingError(f"{folder}: this recipe needs a new scan, since it {' and '.join(reasons)}")
         recipe.require_kinds_taught()
-        return cls(folder, info, recipe, bool(changes and changes.teaching))
+        return cls(folder, info, recipe, renamed)
 
     @cached_property
     def regraded(self) -> bool:

@@ -2,9 +2,9 @@
 
 from array import array
 from collections.abc import Sequence
-from typing import TypedDict
 
 import numpy as np
+from typing_extensions import TypedDict
 
 from flawmap._arrays import Array
 from flawmap.records.defect import Defect
@@ -61,6 +61,7 @@ class Rows(TypedDict):
 
 class Lane(Rows):
     from_edge: float
+    side: int
 
 
 class Edges(TypedDict):
@@ -81,10 +82,11 @@ class StripView(TypedDict):
         keep: The pieces that would pass.
         levels: The name of each level, mildest first.
         marks: The defects as columns: the rows `start` and `stop`, `left` and `right` from the strip's left edge,
-            `lane` and `level`.
+            `lane`, `level`, and `side` as a place in `sides`.
     """
 
     rows: int
+    sides: list[str]
     scale: dict[str, float] | None
     edges: list[Edges]
     outside_roi: Sequence[tuple[int, int]]
@@ -96,17 +98,21 @@ class StripView(TypedDict):
     marks: dict[str, list[int]]
 
 
+def lane_of(defect: Defect) -> int:
+    return min(int(LANES * defect.across), LANES - 1)
+
+
 class Marks:
     """Gathers a strip's defects as columns, which stay small for a hundred thousand."""
 
-    _NAMES = ("start", "stop", "left", "right", "lane")
+    _NAMES = ("start", "stop", "left", "right", "lane", "bottom")
 
     def __init__(self) -> None:
         self._places, self.scores = array("q"), array("d")
 
     def add(self, d: Defect) -> None:
         x0, y0, x1, y1 = d.box
-        self._places.extend((y0, y1, x0 - d.edges[0], x1 - d.edges[0], min(int(LANES * d.across), LANES - 1)))
+        self._places.extend((y0, y1, x0 - d.edges[0], x1 - d.edges[0], lane_of(d), d.side == "bottom"))
         self.scores.append(d.score)
 
     def columns(self) -> dict[str, Array]:
@@ -130,13 +136,17 @@ def strip_view(
     coil: CoilSummary, marks: Marks, holds: Holds, keep: Sequence[tuple[int, int]], recipe: Recipe
 ) -> StripView:
     columns = marks.columns() | {"level": shown_levels(holds, marks, recipe)}
-    repeats = []
+    both, repeats = coil.side == "both", []
+    columns["side"] = columns.pop("bottom") * both
     for at, one in enumerate(coil.repeats):
         middles = (columns["left"] + columns["right"])[holds.repeat == at] / 2
         from_edge = float(np.median(middles)) if one.from_edge is None else one.from_edge
-        repeats.append(Lane(start=one.first_row, stop=one.last_row, from_edge=from_edge))
+        repeats.append(
+            Lane(start=one.first_row, stop=one.last_row, from_edge=from_edge, side=int(both and one.side == "bottom"))
+        )
     return StripView(
         rows=coil.rows,
+        sides=["top", "bottom"] if both else [coil.side],
         scale=recipe.pixel_size.model_dump() if recipe.pixel_size else None,
         edges=[Edges(row=row, left=left, right=right) for row, left, right in coil.edges or [(0, 0, coil.width)]],
         outside_roi=coil.outside_roi,

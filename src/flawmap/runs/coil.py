@@ -10,21 +10,19 @@ from typing import Self
 import numpy as np
 
 from flawmap._arrays import Array
-from flawmap._files import Log, naming, write_whole
-from flawmap.decoding.images import encode_image, exact_suffix, stated_size
+from flawmap._files import Log, write_whole
+from flawmap.decoding.images import stated_size
 from flawmap.errors import FlawmapError, ImageError, SettingError
-from flawmap.imaging.drawing import viewable
-from flawmap.imaging.filters import runs_of
-from flawmap.records.defect import Defect
 from flawmap.records.recipe import Recipe
 from flawmap.runs.executors import Workers
 from flawmap.runs.frames import frame_record
 from flawmap.sources.frames import Frame, Job, read_frame
+from flawmap.store.crops import store_crop
 from flawmap.store.journal import Journal, Placed, Start
 from flawmap.store.records import CoilDefect, CoilSummary, Record, coil_table, read_lines
 from flawmap.store.run_folder import RunInfo
 from flawmap.store.summary import so_far, stored_summary, summarise
-from flawmap.strip.bands import Band, columns_of_interest
+from flawmap.strip.bands import Band, columns_left_out
 from flawmap.strip.inspector import Inspected, Inspector
 from flawmap.strip.stream import LAST_CONTEXT
 from flawmap.strip.tally import Tally
@@ -124,7 +122,7 @@ class Coil:
     def _facts(self) -> CoilSummary:
         share = round(self._inspected / max(self._width * self._tally.rows, 1), 4)
         sizes: dict[str, object] = {"frames": self._results.lines, "width": self._width, "inspected_share": share}
-        sizes["outside_roi"] = tuple(map(tuple, runs_of(~columns_of_interest(self._recipe, self._width))))
+        sizes["outside_roi"] = columns_left_out(self._recipe, self._width)
         return CoilSummary(coil_id=self.info.coil_id or "", side=self.info.side, caveat=self.caveat).model_copy(
             update=sizes
         )
@@ -186,7 +184,7 @@ class Coil:
     def _take(self, events: Iterable[Inspected], replayed_from: int | None = None) -> None:
         """Crops first, then the journal, then the lines that name them: a kill at any point loses nothing."""
         for band, defects, fresh in events:
-            lines = [self._store_crop(defect).line() for defect in defects]
+            lines = [store_crop(self.folder, defect).line() for defect in defects]
             if band and fresh:
                 self._fresh = band.start, self._defects.lines, replayed_from or self._journal.size
             if band and not replayed_from:
@@ -194,18 +192,6 @@ class Coil:
             self._defects.append(b"".join(lines))
             self._bands += [band] if band else []
             self._write_records()
-
-    def _store_crop(self, defect: Defect) -> CoilDefect:
-        stem = f"crops/{defect.id // 1000}/{defect.id}"
-        exact = stem + exact_suffix(defect.crop)
-        view = exact if defect.crop.dtype == np.uint8 else f"{stem}.jpg"
-        if defect.id == 1 or defect.id % 1000 == 0:
-            (self.folder / stem).parent.mkdir(parents=True, exist_ok=True)
-        # One that is replayed from the journal has no pixels, and its files are there.
-        for name in {exact, view} if defect.crop.size else ():
-            with naming(path := self.folder / name):
-                path.write_bytes(encode_image(defect.crop if name == exact else viewable(defect.crop), path.suffix))
-        return CoilDefect(number=defect.id, crop=view, pixels=exact, defect=defect)
 
     def _write_records(self) -> None:
         while self._waiting and self._waiting[0].stop <= self._tally.rows:

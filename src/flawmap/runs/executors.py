@@ -34,7 +34,7 @@ def quiet_opencv() -> None:
     cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
 
 
-def _start_worker(lifeline: Connection) -> None:
+def start_worker(lifeline: Connection) -> None:
     # Ctrl-C reaches the whole process group, and the main process decides what happens.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_end_with_parent, args=(lifeline,), daemon=True).start()
@@ -134,7 +134,7 @@ def start_workers(count: int | str | Workers | None, jobs: int = sys.maxsize) ->
 
     def renew() -> Executor:
         running.close()
-        executor = loky.ProcessPoolExecutor(size, initializer=_start_worker, initargs=(lifeline,), env=_ONE_THREAD)
+        executor = loky.ProcessPoolExecutor(size, initializer=start_worker, initargs=(lifeline,), env=_ONE_THREAD)
         running.callback(executor.shutdown, kill_workers=True)
         return executor
 

@@ -4,17 +4,14 @@ from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
-from flawmap.errors import SettingError
 from flawmap.records.recipe import Recipe
 from flawmap.runs.coil import Coil
 from flawmap.runs.executors import Workers
 from flawmap.sources.fields import FramePattern
 from flawmap.sources.frames import Frame, Job, located, plan, read_frame
-from flawmap.sources.sequence import Order, arrange
+from flawmap.sources.sequence import REMEMBERED, Order, following
 from flawmap.store.ledger import Ledger
 from flawmap.store.records import CoilSummary, Record, SourceFile, read_lines
-
-_REMEMBERED = 16  # Names, from which the way of counting is told.
 
 
 class Series:
@@ -29,7 +26,7 @@ class Series:
     def __init__(self, ledger: Ledger, owner: bytes, pattern: FramePattern | None) -> None:
         self.owner, self._ledger, self._pattern = owner, ledger, pattern
         self.first: SourceFile | None = None
-        self.recent: deque[SourceFile] = deque(maxlen=_REMEMBERED)
+        self.recent: deque[SourceFile] = deque(maxlen=REMEMBERED)
         self.times: tuple[int, int] | None = None
         self.width = 0
         self._pages = 1
@@ -49,35 +46,7 @@ class Series:
                 self.recent.append(file)
 
     def order(self, paths: Sequence[Path]) -> tuple[Order, dict[Path, str]]:
-        """Those that follow the files already taken, and why each of the others does not."""
-        known = [Path(file.path) for file in self.recent] + self._unplaced
-        own = {located(path): path for path in paths}
-        fitting = [path for path in own if path not in known]
-        others: dict[Path, str] = {}
-        try:
-            order = arrange(known + fitting, self._pattern)
-        except SettingError:
-            fitting, others = self._sifted(known, fitting)
-            order = arrange(known + fitting, self._pattern)
-        names = list(order.missing)
-        following = [path for path in names[names.index(known[-1]) + 1 if known else 0 :] if path in own]
-        reasons = {own[path]: others.get(path, "it arrived after later frames") for path in own.keys() - set(following)}
-        return Order({own[path]: order.missing[path] for path in following}, order.caveat), reasons
-
-    def _sifted(self, known: list[Path], paths: list[Path]) -> tuple[list[Path], dict[Path, str]]:
-        fitting: list[Path] = []
-        others = {}
-        for path in paths:
-            try:
-                arrange([*(known + fitting)[-_REMEMBERED:], path], self._pattern)
-                fitting.append(path)
-            except SettingError as error:
-                others[path] = str(error)
-        try:
-            arrange(known + fitting, self._pattern)
-        except SettingError as error:
-            return [], dict.fromkeys(paths, str(error))
-        return fitting, others
+        return following([Path(file.path) for file in self.recent] + self._unplaced, paths, self._pattern)
 
     def take(self, coil: Coil, jobs: Sequence[Job], missing: int, last: Frame | None = None) -> None:
         """The new pages of the file that comes next. The `last` of them may have been read already."""

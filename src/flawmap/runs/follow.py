@@ -16,25 +16,16 @@ from flawmap.runs.executors import Workers
 from flawmap.runs.feeding import Series
 from flawmap.sources.fields import FramePattern
 from flawmap.sources.files import RUN_FILE, is_image_name, natural_key
-from flawmap.sources.frames import Frame, Job, Stamp, located, plan, read_frame
-from flawmap.sources.watch import Arrival, Watcher, ends_in_zeros
+from flawmap.sources.frames import Frame, Job, located, plan
+from flawmap.sources.markers import NO_END, PAUSES, QUIET, STRANGERS, VANISHED, end_marker
+from flawmap.sources.watch import Arrival, Watcher
 from flawmap.store.ledger import Ledger
 from flawmap.store.records import CoilSummary, Record, read_lines
 from flawmap.store.run_folder import RunInfo, coil_runs
 from flawmap.store.summary import is_open, stored_summary
 
-_END_NAMES = ("END", "END.txt", "END.TXT", "End", "End.txt", "end", "end.txt")
-_QUIET = 5.0  # Seconds without a frame before the next coil may close one that has no END, or a gap is given up on.
-_PAUSES = 3  # The same, as a multiple of the longest that the coil has gone without a frame.
 _MOST_OPEN = 32  # Coils. Beyond this it is a backlog, which is not waited for.
-_NO_END = "it has no END file, and the folder that followed it does not look like the next coil"
-_VANISHED = "its folder vanished before it was closed"
 _BEGUN_AGAIN = "it had no END file when its id was used again"
-_STRANGERS = "its folder holds frames that went to another pass or coil"
-
-
-def is_wanted(name: str) -> bool:
-    return is_image_name(name) or name in _END_NAMES
 
 
 @dataclass
@@ -146,7 +137,7 @@ class Follower:
             if not jobs[path]:
                 self._watcher.done(path)
                 del files[path]
-        late_end = one.summary and not one.summary.complete and one.summary.end_marker != _end_marker(folder)
+        late_end = one.summary and not one.summary.complete and one.summary.end_marker != end_marker(folder)
         if any(jobs.values()) or (ended and late_end):
             self._feed(one, one.coil or self._reopen(one), files, jobs)
 
@@ -181,23 +172,21 @@ class Follower:
         """The file's last frame, unless the file is still to be waited for."""
         if not file.ready:
             return None
-        frame = read_frame(jobs[-1])
-        if not file.overdue and (frame.problem or ends_in_zeros(file.path)):
+        if not (frame := file.whole(jobs[-1])):
             self._watcher.defer(file.path)
-            return None
         return frame
 
     def _hopes_for(self, one: _Pass, path: Path) -> bool:
         """Whether to wait a little for the frames missing before this one: writers may overtake each other."""
         if not one.gap or one.gap[0] != path:
             one.gap = path, self._watcher.clock()
-        return self._watcher.clock() - one.gap[1] < min(_QUIET, self._watcher.patience)
+        return self._watcher.clock() - one.gap[1] < min(QUIET, self._watcher.patience)
 
     def _pass_for(self, folder: Path, fresh: list[Path]) -> _Pass | None:
         """The pass that new files belong to. If it is a new one, the earlier one is moved aside."""
         name, target = folder.name, self._coils / folder.name
         one = self._open.get(name) or (self._load(target) if (target / RUN_FILE).exists() else None)
-        if one and one.name == name and not self._begins_again(one, fresh, _end_marker(folder)):
+        if one and one.name == name and not self._begins_again(one, fresh, end_marker(folder)):
             return one
         # An END file with no frames beside it is a coil of which nothing was seen.
         if not fresh and any(map(self._is_frame, self._watcher.look_through(folder))):
@@ -263,18 +252,18 @@ class Follower:
             assert one.coil
             one.coil.poll()
             folder, now = self._root / one.name, self._watcher.clock()
-            marker = None if (found := _end_marker(folder)) == one.info.spent_marker else found
+            marker = None if (found := end_marker(folder)) == one.info.spent_marker else found
             quiet = math.inf if len(self._open) > _MOST_OPEN else now - one.last_frame
             if not os.path.isdir(folder):  # noqa: PTH112 (never raises)
                 if now - one.last_present > self._watcher.patience and not self._watcher.is_waiting_in(folder):
-                    self._close(one, _VANISHED)
+                    self._close(one, VANISHED)
                 continue
             one.last_present = now
-            usual = max(_QUIET, min(_PAUSES * one.longest_pause, self._watcher.silence))
+            usual = max(QUIET, min(PAUSES * one.longest_pause, self._watcher.silence))
             if marker is not None or (quiet > usual and self._is_followed(one, one.kind)):
                 self._close_if_all_taken(one, None, marker)
             elif quiet > max(usual, self._watcher.silence) and self._is_followed(one, None):
-                self._close_if_all_taken(one, _NO_END, None)
+                self._close_if_all_taken(one, NO_END, None)
 
     def _close_if_all_taken(self, one: _Pass, unfinished: str | None, marker: int | None) -> None:
         if self._watcher.is_waiting_in(folder := self._root / one.name):
@@ -284,7 +273,7 @@ class Follower:
         if not self._watcher.is_waiting_in(folder) and folder.is_dir():
             entries = (self._ledger.latest(Job(0, path, 1)) for path in frames)
             strangers = any(entry and entry.owner != one.series.owner for entry in entries)
-            self._close(one, unfinished or (_STRANGERS if strangers else None), marker)
+            self._close(one, unfinished or (STRANGERS if strangers else None), marker)
 
     def _close(self, one: _Pass, unfinished: str | None, marker: int | None = None) -> None:
         assert one.coil
@@ -292,9 +281,3 @@ class Follower:
         one.coil = None
         del self._open[one.name]
         self._closed(one.summary, self._coils / one.name)
-
-
-def _end_marker(folder: Path) -> int | None:
-    """When the folder's END file was written."""
-    stamps = (Stamp.of(folder / name) for name in _END_NAMES)
-    return next((stamp.modified for stamp in stamps if stamp), None)

@@ -20,10 +20,10 @@ from flawmap.records.candidates import Candidates
 from flawmap.records.recipe import Recipe
 from flawmap.records.result import OK, Result
 from flawmap.runs.executors import Workers
-from flawmap.sources.frames import Job, Stamp, plan, read_frame, without_pixels
+from flawmap.sources.frames import Frame, Job, Stamp, plan, read_frame, without_pixels
 from flawmap.sources.watch import Watcher, ends_in_zeros
 from flawmap.store.ledger import Ledger
-from flawmap.store.pictures import store_pictures
+from flawmap.store.pictures import make_picture_folders, store_pictures
 from flawmap.store.records import DEFECT_COLUMNS, Record, csv_bytes, defect_rows, read_lines
 
 _BATCH = 512  # Files. A backlog is taken in parts, so that results start to appear at once.
@@ -32,7 +32,11 @@ _FROZEN = "frozen: it repeats the last frame exactly. Has the camera stopped?"
 
 def inspect(job: Job, recipe: Recipe, folder: Path) -> Record:
     """Inspect one image and write its pictures. A bad input gives a record, never an error."""
-    draft = Record.unread(job, frame := read_frame(job))
+    return inspect_frame(job, read_frame(job), recipe, folder)
+
+
+def inspect_frame(job: Job, frame: Frame, recipe: Recipe, folder: Path) -> Record:
+    draft = Record.unread(job, frame)
     if frame.pixels is None:
         return draft
     try:
@@ -81,8 +85,7 @@ class Scan:
         self._workers, self._ledger = workers, Ledger()
         self.verdicts: Counter[str] = Counter()
         self._last: Record | None = None
-        for name in ("masks", "overlays", "pictures", "crops"):
-            (folder / name).mkdir(exist_ok=True)
+        make_picture_folders(folder)
         with ExitStack() as files:
             self._results, self._table = files.enter_context(Log(folder / "results.jsonl")), None
             # A spreadsheet that has the table open locks it. It is made again by the next --resume.

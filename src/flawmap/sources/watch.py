@@ -17,7 +17,7 @@ import numpy as np
 
 from flawmap._scratch import Scratch
 from flawmap.sources.files import SYSTEM_FOLDERS, is_image_name, outputs_in, require_present
-from flawmap.sources.frames import Stamp
+from flawmap.sources.frames import Frame, Job, Stamp, read_frame
 
 POLL = 0.2  # Seconds.
 _SETTLED = 0.6  # Seconds without a change before a file is tried.
@@ -50,6 +50,11 @@ class Arrival(NamedTuple):
     stamp: Stamp
     ready: bool
     overdue: bool
+
+    def whole(self, last: Job) -> Frame | None:
+        """Its last page, or None if it may still be being written."""
+        frame = read_frame(last)
+        return frame if self.overdue or not (frame.problem or ends_in_zeros(self.path)) else None
 
 
 class Watcher:
@@ -109,6 +114,12 @@ class Watcher:
         for (path,) in files:
             self._check(path)
         return [Path(os.fsdecode(path)) for (path,) in files]
+
+    def list_roots(self) -> None:
+        """Notice the names that have just appeared in the roots themselves."""
+        for root in self._roots:
+            self._add_folder(root, None, None)
+            self._visit(root, now=True)
 
     def ready(self, most: int) -> list[Arrival]:
         """The first files that are ready, in natural order."""

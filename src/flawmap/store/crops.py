@@ -11,8 +11,10 @@ from typing import NamedTuple
 import numpy as np
 
 from flawmap._arrays import Array
-from flawmap.decoding.images import read_image
+from flawmap._files import naming
+from flawmap.decoding.images import encode_image, exact_suffix, read_image
 from flawmap.errors import SettingError
+from flawmap.imaging.drawing import viewable
 from flawmap.imaging.network import Network
 from flawmap.imaging.picture import as_pixels, identity
 from flawmap.naming.crops import window
@@ -35,6 +37,20 @@ class Cut(NamedTuple):
     source: str
     page: int | None
     defect: Defect
+
+
+def store_crop(folder: Path, defect: Defect) -> CoilDefect:
+    """Of a coil's defect, whose line this gives."""
+    stem = f"crops/{defect.id // 1000}/{defect.id}"
+    exact = stem + exact_suffix(defect.crop)
+    view = exact if defect.crop.dtype == np.uint8 else f"{stem}.jpg"
+    if defect.id == 1 or defect.id % 1000 == 0:
+        (folder / stem).parent.mkdir(parents=True, exist_ok=True)
+    # One that is replayed from the journal has no pixels, and its files are there.
+    for name in {exact, view} if defect.crop.size else ():
+        with naming(path := folder / name):
+            path.write_bytes(encode_image(defect.crop if name == exact else viewable(defect.crop), path.suffix))
+    return CoilDefect(number=defect.id, crop=view, pixels=exact, defect=defect)
 
 
 def stored_crops(folder: Path) -> Iterator[Cut]:

@@ -21,6 +21,11 @@ _SMALL_SIDE, _HEAT_SIDE, _VIEW_SIDE = 320, 2048, 8192
 _CALM_HEAT = 250_000  # Pixels in the heat map of an image with no defects. Most images are such, so it must be cheap.
 
 
+def make_picture_folders(folder: Path) -> None:
+    for name in ("masks", "overlays", "pictures", "crops"):
+        (folder / name).mkdir(parents=True, exist_ok=True)
+
+
 def store_pictures(result: Result, heat_scale: float, folder: Path, slug: str) -> dict[str, str | None]:
     """Gives the record's fields that name them."""
     names: dict[str, str | None] = {"pictures": f"pictures/{slug}", "crops": None}

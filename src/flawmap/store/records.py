@@ -14,10 +14,10 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from flawmap.decoding.tables import as_text
 from flawmap.errors import FlawmapError
 from flawmap.records.candidates import Candidates
-from flawmap.records.defect import Defect
+from flawmap.records.defect import Defect, Side
 from flawmap.records.findings import Repeat, Stretch
-from flawmap.records.recipe import explain
 from flawmap.records.result import Verdict
+from flawmap.records.settings import explain
 from flawmap.sources.frames import Frame, Job, Stamp, located
 
 
@@ -35,7 +35,7 @@ class Stored(BaseModel):
 
 
 Line = TypeVar("Line", bound=Stored)
-Side = Literal["top", "bottom"]
+Sides = Side | Literal["both"]
 
 
 class SourceFile(BaseModel):
@@ -127,7 +127,7 @@ class CoilSummary(Stored):
     """
 
     coil_id: str
-    side: Side
+    side: Sides
     complete: bool = False
     verdict: Verdict = "not_inspected"
     reason: str = ""
@@ -221,7 +221,7 @@ def coil_table(coil: CoilSummary, defects: Iterable[CoilDefect]) -> Iterator[byt
     for stored in defects:
         physical = stored.defect.physical
         from_tail = physical and round((coil.length_m or 0) - physical.from_head_m, 4)
-        names = (coil.format_version, coil.coil_id, coil.side, stored.number)
+        names = (coil.format_version, coil.coil_id, stored.defect.side or coil.side, stored.number)
         more = from_tail, repeat_of.get(stored.number), stored.crop, stored.defect.kind, stored.defect.confidence
         yield csv_bytes([(*names, *_measures(stored.defect), *more)])
 

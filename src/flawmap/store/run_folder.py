@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from datetime import datetime
 from functools import partial
 from pathlib import Path
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from filelock import FileLock, Timeout
 
@@ -16,12 +16,13 @@ from flawmap._version import __version__
 from flawmap.errors import FlawmapError, SettingError
 from flawmap.records.recipe import Recipe
 from flawmap.sources.files import RUN_FILE, RUN_OUTPUT, outputs_in
-from flawmap.store.records import CoilDefect, Record, Side, Stored, read_lines, read_one
+from flawmap.store.records import CoilDefect, Record, Sides, Stored, read_lines, read_one
 
 Mode = Literal["new", "overwrite", "resume"]
 Kind = Literal["scan", "coil", "coils"]
 JOURNAL = "flawmap-resume.jsonl"
 FEATURES = "flawmap-features.sqlite"
+CAMERAS = "cameras"
 SHIFTS = "page/shifts.json"
 _LOCK = "flawmap.lock"
 _SHARED = ("results.jsonl", "defects.csv", "report.html", "regraded/recipe.toml", FEATURES)
@@ -31,7 +32,7 @@ _FILES: dict[Kind, tuple[str, ...]] = {
     "coil": (*_SHARED, JOURNAL, "defects.jsonl", "coil.json", "regraded/coil.json"),
     "coils": ("report.html", "events.jsonl"),
 }
-_FOLDERS = ("masks", "overlays", "pictures", "crops", "page", "regraded", "coils")
+_FOLDERS = ("masks", "overlays", "pictures", "crops", "page", "regraded", "coils", CAMERAS)
 
 
 class RunInfo(Stored):
@@ -43,6 +44,7 @@ class RunInfo(Stored):
         inputs: How many records a scan will have when it is finished, if that is known.
         pass_number: Counts the times that a watch has met this coil id.
         spent_marker: The time of an END file that closed an earlier pass of this coil, and so not this one.
+        cameras: Where each lies, if a station file describes them.
     """
 
     flawmap_version: str = __version__
@@ -53,9 +55,10 @@ class RunInfo(Stored):
     finished: bool = True
     inputs: int | None = None
     coil_id: str | None = None
-    side: Side = "top"
+    side: Sides = "top"
     pass_number: int = 1
     spent_marker: int | None = None
+    cameras: tuple[dict[str, Any], ...] = ()
 
     @classmethod
     def new(cls, kind: Kind, recipe: Recipe, **facts: object) -> Self:
@@ -91,7 +94,7 @@ def claim(folder: Path, info: RunInfo, inputs: Iterable[Path], mode: Mode) -> It
     _refuse_foreign_files(folder, info.kind)
     _refuse_outputs_as_inputs(folder, inputs)
     folder.mkdir(parents=True, exist_ok=True)
-    with _locked(folder):
+    with locked(folder):
         earlier = (folder / RUN_FILE).exists()
         if earlier and mode == "new":
             raise SettingError(f"{folder} holds an earlier run: choose another folder, or add --resume or --overwrite")
@@ -107,14 +110,14 @@ def claim(folder: Path, info: RunInfo, inputs: Iterable[Path], mode: Mode) -> It
 
 def _require_same(earlier: RunInfo, now: RunInfo, folder: Path) -> None:
     changed = [name for name, value in now.recipe if value != getattr(earlier.recipe, name)]
-    facts = ("kind", "flawmap_version", "roi_sha256", "coil_id", "side")
+    facts = ("kind", "flawmap_version", "roi_sha256", "coil_id", "side", "cameras")
     changed += [name for name in facts if getattr(now, name) != getattr(earlier, name)]
     if changed:
         raise SettingError(f"cannot resume {folder}: its recipe or run differs in {', '.join(changed)}")
 
 
 @contextmanager
-def _locked(folder: Path) -> Iterator[None]:
+def locked(folder: Path) -> Iterator[None]:
     """Hold the folder against other runs. The system lets go when the process ends, however it ends."""
     try:
         lock = FileLock(folder / _LOCK).acquire(blocking=False)
@@ -149,7 +152,7 @@ def coil_runs(folder: Path) -> list[Path]:
 def _remove_results(folder: Path) -> None:
     """Delete the files that the run's records name, and then any of its folders that this leaves empty."""
     kind = RunInfo.of(folder).kind
-    for coil in coil_runs(folder / "coils") if kind == "coils" else ():
+    for coil in coil_runs(folder / ("coils" if kind == "coils" else CAMERAS)):
         (coil / SHIFTS).unlink(missing_ok=True)
         _remove_results(coil)
         for name in (RUN_FILE, _LOCK):

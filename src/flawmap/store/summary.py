@@ -4,16 +4,18 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from flawmap.inspection.grading import WORST_FIRST
-from flawmap.records.findings import Stretch
+from flawmap.records.findings import Repeat, Stretch
 from flawmap.records.recipe import Recipe
 from flawmap.store.records import CoilDefect, CoilSummary, Record, read_lines, read_one
 from flawmap.store.run_folder import RunInfo
+from flawmap.strip.assembly import Assembly
+from flawmap.strip.bands import columns_left_out
 from flawmap.strip.tally import STOPPED, Tally
 
 
-def summarise(facts: CoilSummary, tally: Tally) -> CoilSummary:
+def summarise(facts: CoilSummary, tally: Tally, repeats: list[Repeat] | None = None) -> CoilSummary:
     """The summary with its verdict, lengths, counts and repeating marks filled in."""
-    verdict, reason, repeats = tally.judge(None if facts.complete else facts.unfinished or STOPPED)
+    verdict, reason, repeats = tally.judge(None if facts.complete else facts.unfinished or STOPPED, repeats=repeats)
     scale, lost = tally.recipe.pixel_size, sum(stop - start for start, stop, _ in tally.gaps)
     lengths = {"length_m": tally.rows, "not_inspected_m": lost}
     return facts.model_copy(
@@ -22,6 +24,11 @@ def summarise(facts: CoilSummary, tally: Tally) -> CoilSummary:
         | {"rows": tally.rows, "repeats": tuple(repeats), "edges": tuple(tally.edges)}
         | {"not_inspected": tuple(Stretch(start=start, stop=stop, why=why) for start, stop, why in tally.gaps)}
     )
+
+
+def assembled(facts: CoilSummary, assembly: Assembly, repeats: list[Repeat] | None = None) -> CoilSummary:
+    sizes = {"width": assembly.width, "outside_roi": columns_left_out(assembly.tally.recipe, assembly.width)}
+    return summarise(facts.model_copy(update=sizes), assembly.tally, repeats)
 
 
 def stored_summary(folder: Path) -> CoilSummary | None:

@@ -92,7 +92,7 @@ def skipped_band(start: int, stop: int, why: str) -> Band:
 
 def inspect_band(pixels: Array, first: int, start: int, stop: int, recipe: Recipe) -> Band:
     """`pixels` begins at the strip's row `first`, and holds the band with context above and below."""
-    valid = columns_of_interest(recipe, pixels.shape[1])
+    valid = _columns_of_interest(recipe, pixels.shape[1])
     lost = unusable_rows(pixels)
     if pixels.dtype.kind == "f":
         lost |= ~finite_pixels(pixels).any(axis=1)
@@ -125,7 +125,11 @@ def _row_prints(pixels: Array) -> Array:
     return values @ np.random.default_rng(0).integers(2**32, size=values.shape[1], dtype=np.uint32)
 
 
-def columns_of_interest(recipe: Recipe, width: int) -> Array:
+def columns_left_out(recipe: Recipe, width: int) -> tuple[tuple[int, int], ...]:
+    return tuple((start, stop) for start, stop in runs_of(~_columns_of_interest(recipe, width)))
+
+
+def _columns_of_interest(recipe: Recipe, width: int) -> Array:
     """A region of interest can limit a strip only across."""
     if (mask := check_roi(recipe)) is not None:
         return np.asarray(mask.any(axis=0))

@@ -11,6 +11,7 @@ from flawmap.naming.crops import encloses
 from flawmap.naming.namer import Name, shared_name
 from flawmap.records.defect import Defect
 from flawmap.records.recipe import Recipe
+from flawmap.records.settings import Box
 from flawmap.strip.bands import Band, Piece
 
 # Two bands outline a defect separately, so their pieces may miss each other by a pixel or two.
@@ -40,20 +41,21 @@ class _Growing:
         if len(self.outlines) > _MOST_OUTLINES:
             self.outlines = [_hull(np.vstack(self.outlines))]
 
-    def outline(self) -> Array:
-        if len(self.outlines) == 1:
-            return self.outlines[0]
-        points = np.vstack(self.outlines)
-        corner = points.min(axis=0)
-        width, height = points.max(axis=0) - corner + 1
-        if width * height <= 16_000_000:
-            canvas = np.zeros((height, width), np.uint8)
-            for outline in self.outlines:
-                cv2.fillPoly(canvas, [(outline - corner).astype(np.int32)], 1)
-            contours, _ = cv2.findContours(canvas, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-            if len(contours) == 1:
-                return contours[0][:, 0] + corner
-        return _hull(points)
+
+def joined_outline(outlines: list[Array]) -> Array:
+    if len(outlines) == 1:
+        return outlines[0]
+    points = np.vstack(outlines)
+    corner = points.min(axis=0)
+    width, height = points.max(axis=0) - corner + 1
+    if width * height <= 16_000_000:
+        canvas = np.zeros((height, width), np.uint8)
+        for outline in outlines:
+            cv2.fillPoly(canvas, [(outline - corner).astype(np.int32)], 1)
+        contours, _ = cv2.findContours(canvas, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+        if len(contours) == 1:
+            return contours[0][:, 0] + corner
+    return _hull(points)
 
 
 def _hull(points: Array) -> Array:
@@ -99,6 +101,10 @@ class Joiner:
     def busy(self) -> bool:
         return bool(self._reaching)
 
+    def growing_boxes(self) -> list[Box]:
+        points = (np.vstack(part.outlines) for part in dict.fromkeys(self._reaching.values()))
+        return [(*own.min(axis=0).tolist(), *(own.max(axis=0) + 1).tolist()) for own in points]
+
     def unfinished(self) -> list[Defect]:
         """The defects that reach the last row, as they stand."""
         return self._describe(list(dict.fromkeys(self._reaching.values())))
@@ -110,7 +116,13 @@ class Joiner:
             if wanted(area, means[2], self._recipe):
                 edges = np.rint(means[3:]).astype(int)
                 defect = make_defect(
-                    part.outline(), round(area), means[:2], means[2], part.score, edges, self._recipe.pixel_size
+                    joined_outline(part.outlines),
+                    round(area),
+                    means[:2],
+                    means[2],
+                    part.score,
+                    edges,
+                    self._recipe.pixel_size,
                 )
                 piece = part.largest
                 name = shared_name(

@@ -24,8 +24,9 @@ from flawmap.naming.describing import in_threads, network_weights
 from flawmap.naming.lesson import Lesson
 from flawmap.naming.namer import Namer
 from flawmap.records.learnt import Teaching, looks_afforded, require_speed
-from flawmap.records.recipe import Recipe, RecipeLike, explain, resolve
+from flawmap.records.recipe import Recipe, RecipeLike, resolve
 from flawmap.records.rule import kind_name
+from flawmap.records.settings import explain
 from flawmap.teaching.examples import Example, Examples, find_examples
 
 _THUMBNAIL = 72  # Pixels a side.

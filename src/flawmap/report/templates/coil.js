@@ -5,6 +5,7 @@ const map = new StripMap($("map"), strip, { onPick: choose, onDraw: describeRang
 
 const rowsOf = (mark) => [marks.start[mark], marks.stop[mark]];
 const columnsOf = (mark) => [marks.left[mark], marks.right[mark]];
+const sideOf = (mark) => (strip.sides.length > 1 ? `, ${strip.sides[marks.side[mark]]}` : "");
 
 function describeRange() {
   const { from, span } = map, whole = span === map.rows;
@@ -41,6 +42,7 @@ function showFacts(mark, defect) {
   const [start, stop] = rowsOf(mark), words = defect ? inWords(defect) : {}, cause = data.causes[data.cause[mark]];
   const facts = {
     Grade: [strip.levels[marks.level[mark]], cause].filter(Boolean).join(": "),
+    Side: strip.sides.length > 1 && strip.sides[marks.side[mark]],
     Kind: words.kind,
     "From the head": map.along(start, stop),
     "From the tail": map.along(strip.rows - stop, strip.rows - start),
@@ -57,19 +59,16 @@ async function choose(mark) {
   if (!(mark >= 0 && mark < map.count && Number.isInteger(mark))) return;
   map.choose(mark);
   for (const row of $("worst").querySelectorAll("[data-mark]")) row.classList.toggle("chosen", Number(row.dataset.mark) === mark);
-  const defect = held.get(mark) ?? (await detailOf(mark)), view = await loadPicture(defect?.crop);
+  const defect = held.get(mark) ?? (await detailOf(mark));
   if (map.chosen !== mark) return;
   showFacts(mark, defect);
-  // 0.1.0 did not store where a crop lies, so its outline cannot be placed.
-  const outlined = Boolean(view && defect.crop_box), box = outlined ? defect.crop_box : [0, 0, view?.width ?? 1, view?.height ?? 1];
-  crop.show({ box, pictures: { view }, defects: outlined ? [defect] : [], note: "The folder is missing" });
-  $("missing").hidden = Boolean(view);
+  $("missing").hidden = await crop.showCrop(defect, "The folder is missing");
 }
 
 function fillWorst(table, named) {
   for (const row of table.querySelectorAll("[data-mark]")) {
     const mark = Number(row.dataset.mark), { size, score, kind } = inWords(held.get(mark));
-    const cells = [map.along(...rowsOf(mark)), map.across(...columnsOf(mark)), size, score, ...(named ? [kind] : [])];
+    const cells = [map.along(...rowsOf(mark)), map.across(...columnsOf(mark)) + sideOf(mark), size, score, ...(named ? [kind] : [])];
     row.lastElementChild.before(...cells.map((cell) => element("td", {}, cell)));
   }
 }

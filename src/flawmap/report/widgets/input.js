@@ -38,6 +38,7 @@ function onGestures(canvas, { zoom, pan, tap }) {
 function onKeys(actions) {
   addEventListener("keydown", (event) => {
     const { key, target } = event, action = actions[event.shiftKey && key.startsWith("Arrow") ? `Shift+${key}` : key];
+    if (target.matches?.("select, textarea")) return;
     const inField = target.tagName === "INPUT";
     const taken = target.type === "range" ? /^Arrow(Left|Right)/.test(key) : inField && !/^(Arrow(Up|Down)|Escape)/.test(key);
     if (!action || taken || event.ctrlKey || event.metaKey || event.altKey) return;

@@ -7,22 +7,29 @@ class StripMap {
   chosen = -1;
   #queued = false;
 
-  // A map that is not on the screen, such as one to print, needs a `size`.
-  constructor(canvas, strip, { onPick = () => {}, onDraw = () => {}, size } = {}) {
+  // A map that is not on the screen, such as one to print, needs a `size`. A `still` one takes no gestures.
+  constructor(canvas, strip, { onPick = () => {}, onDraw = () => {}, size, still } = {}) {
     Object.assign(this, { canvas, onDraw, size });
     this.show(strip);
     if (size) return;
+    new ResizeObserver(() => this.draw()).observe(canvas);
+    if (still) return;
     onGestures(canvas, {
       zoom: (factor, left) => this.zoom(factor, this.from + clamp((left - this.#plot.left) / this.#plot.width, 0, 1) * this.span),
       pan: (right) => this.look(this.from - (right * this.span) / this.#plot.width, this.span),
       tap: (left, top, reach) => onPick(this.markAt(left, top, reach)),
     });
-    new ResizeObserver(() => this.draw()).observe(canvas);
   }
 
-  show(strip) {
-    Object.assign(this, { strip, rows: Math.max(strip.rows, 1), count: strip.marks.level.length });
+  // The map is at least `ahead` rows long, so that a strip that is still coming keeps its scale.
+  show(strip, { ahead = 1 } = {}) {
+    Object.assign(this, { strip, rows: Math.max(strip.rows, ahead), count: strip.marks.level.length });
     this.breadth = strip.edges.reduce((most, { left, right }) => Math.max(most, right - left), 1);
+    // Each side is a strip of its own, one under the other.
+    this.pitch = 1.12 * this.breadth;
+    this.depth = this.pitch * (strip.sides.length - 1) + this.breadth;
+    const { left, right, side } = strip.marks;
+    [this.left, this.right] = [left, right].map((places) => places.map((x, mark) => x + this.pitch * side[mark]));
     this.perRow = strip.scale ? strip.scale.along / 1000 : 1;
     this.lengthUnit = strip.scale ? "m" : "rows";
     this.digits = strip.scale ? Math.max(3, Math.ceil(-Math.log10(this.perRow)) - 1) : 0;
@@ -70,13 +77,13 @@ class StripMap {
 
   // Two functions: from a row, and from a distance to the left edge, to the canvas.
   projection() {
-    const { left, top, width, height } = this.#plot, { from } = this, perRow = width / this.span, perColumn = height / this.breadth;
+    const { left, top, width, height } = this.#plot, { from } = this, perRow = width / this.span, perColumn = height / this.depth;
     return [(row) => left + (row - from) * perRow, (x) => top + x * perColumn];
   }
 
   // The nearest. Of several under the pointer, the smallest, and of like ones the worst. -1 if none is in reach.
   markAt(x, y, reach) {
-    const [toX, toY] = this.projection(), { start, stop, left, right, level } = this.strip.marks;
+    const [toX, toY] = this.projection(), { start, stop, level } = this.strip.marks, { left, right } = this;
     let best = -1, least = Infinity;
     for (let mark = 0; mark < this.count; mark++) {
       const x0 = toX(start[mark]), x1 = toX(stop[mark]), y0 = toY(left[mark]), y1 = toY(right[mark]);
@@ -109,11 +116,11 @@ class StripMap {
     context.beginPath();
     context.rect(plot.left - 4, 0, plot.width + 8, plot.top + plot.height + 12);
     context.clip();
-    this.#drawSteel(context, toX, toY);
+    this.strip.sides.forEach((_, side) => this.#drawSteel(context, toX, (x) => toY(x + side * this.pitch)));
     const { not_inspected, crowds, repeats, keep } = this.strip;
     bands("#f5b94255", crowds, plot.top, plot.height, 10);
     bands("#59636e", not_inspected, plot.top, plot.height);
-    for (const repeat of repeats) bands("#b48ad6aa", [repeat], toY(repeat.from_edge) - 5, 10);
+    for (const repeat of repeats) bands("#b48ad6aa", [repeat], toY(repeat.from_edge + repeat.side * this.pitch) - 5, 10);
     bands("#1c9a68", keep, plot.top + plot.height + 5, 5);
     this.#drawMarks(context, plot, nearX, toY);
     this.onDraw(this);
@@ -133,13 +140,18 @@ class StripMap {
       context.fillText(this.along(row), toX(row), foot + 15);
     }
     Object.assign(context, { textAlign: "right", textBaseline: "middle" });
-    context.fillText("left edge", plot.left - 7, toY(0));
-    for (const x of [this.breadth / 2, this.breadth]) context.fillText(this.across(x), plot.left - 7, toY(x));
+    const { sides } = this.strip;
+    sides.forEach((name, side) => {
+      const labels = sides.length > 1 ? [[0.5, name]] : [[0, "left edge"], [0.5, this.across(this.breadth / 2)]];
+      for (const [share, text] of [...labels, [1, this.across(this.breadth)]]) {
+        context.fillText(text, plot.left - 7, toY(share * this.breadth + side * this.pitch));
+      }
+    });
   }
 
   #drawSteel(context, toX, toY) {
     const { edges, outside_roi } = this.strip;
-    const course = [{ ...edges[0], row: 0 }, ...edges, { ...edges.at(-1), row: this.rows }];
+    const course = [{ ...edges[0], row: 0 }, ...edges, { ...edges.at(-1), row: this.strip.rows }];
     // The steel between two of the camera's columns.
     const fill = (first, last, colour) => {
       const side = (column) => course.map(({ row, left, right }) => [toX(row), toY(clamp(column, left, right) - left)]);
@@ -154,8 +166,8 @@ class StripMap {
   }
 
   #drawMarks(context, plot, toX, toY) {
-    const { start, stop, left, right, level } = this.strip.marks, { from, span } = this;
-    const perRow = plot.width / span, perColumn = plot.height / this.breadth;
+    const { start, stop, level } = this.strip.marks, { from, span, left, right } = this;
+    const perRow = plot.width / span, perColumn = plot.height / this.depth;
     // Of those too small to show their shape, each spot of the screen draws its worst. So crowding costs little.
     const columns = (plot.width >> 2) + 1, lines = (plot.height >> 2) + 1, spots = new Int32Array(columns * lines).fill(-1);
     const drawn = [];

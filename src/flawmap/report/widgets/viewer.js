@@ -8,6 +8,7 @@ class Viewer {
   #box = [0, 0, 1, 1];
   #pictures = {};
   #note = "";
+  #wanted = null;
   #x = 0;  // The image's point at the middle of the canvas.
   #y = 0;
   #framed = null;  // What was last fitted to the canvas, until the user moves it.
@@ -17,7 +18,7 @@ class Viewer {
     onGestures(canvas, {
       zoom: (factor, left, top) => this.zoom(factor, left, top),
       pan: (right, down) => this.pan(right, down),
-      tap: (left, top, reach) => onPick(this.defectAt(left, top, reach)),
+      tap: (left, top, reach) => onPick(this.defectAt(left, top, reach), this.#pointAt(left, top)),
     });
     new ResizeObserver(() => (this.#framed ? this.frame(...this.#framed) : this.draw())).observe(canvas);
   }
@@ -27,6 +28,16 @@ class Viewer {
     [this.#box, this.#pictures, this.#note] = [box, pictures, note];
     Object.assign(this, { defects, chosen });
     this.fit();
+  }
+
+  // A defect with its `crop` and `crop_box`. Says whether the picture is there.
+  async showCrop(defect, note = "") {
+    this.#wanted = defect;
+    const view = await loadPicture(defect?.crop);
+    // 0.1.0 did not store where a crop lies, so its outline cannot be placed.
+    const outlined = Boolean(view && defect.crop_box), box = outlined ? defect.crop_box : [0, 0, view?.width ?? 1, view?.height ?? 1];
+    if (this.#wanted === defect) this.show({ box, pictures: { view }, defects: outlined ? [defect] : [], note });
+    return Boolean(view);
   }
 
   fit() {

@@ -1,0 +1,237 @@
+"""A camera that writes files. Each subfolder is a coil, and files beside them go to the coil that a command started."""
+
+import re
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Generator, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import chain
+from pathlib import Path
+from typing import TypeVar
+
+from flawmap.records.station import Camera
+from flawmap.sources.cameras.messages import (
+    TICK,
+    Begin,
+    Boundary,
+    CameraError,
+    End,
+    Lost,
+    Memory,
+    Message,
+    Remark,
+    Rows,
+    Source,
+)
+from flawmap.sources.fields import FramePattern
+from flawmap.sources.files import is_image_name, natural_key
+from flawmap.sources.frames import located, plan, read_frame
+from flawmap.sources.markers import NO_END, PAUSES, QUIET, STRANGERS, VANISHED, end_marker, is_wanted
+from flawmap.sources.sequence import REMEMBERED, following
+from flawmap.sources.watch import Arrival, Watcher
+
+Answer = TypeVar("Answer")
+_PRODUCT = "product.txt"
+_NO_NEXT = 60.0  # Seconds after which a coil that only some other kind of folder follows is given up.
+_CARRIED_ON = "part of it came in an earlier pass"
+
+
+@dataclass
+class _Series:
+    """The files of one coil. `kind` is what the coils of one camera share, and a folder of thumbnails does not."""
+
+    coil: str | None = None
+    recent: deque[Path] = field(default_factory=lambda: deque(maxlen=REMEMBERED))
+    taken: set[Path] = field(default_factory=set)
+    kind: object = None
+    written: int = 0
+    last_frame: float = field(default_factory=time.monotonic)
+    longest_pause: float = 0.0
+    gap: tuple[Path, float] | None = None
+    spent_marker: str | None = None
+    head: str = ""
+
+
+class Folder(Source):
+    live = False
+
+    def __init__(self, camera: Camera, memory: Memory) -> None:
+        assert camera.folder
+        self._root, self._patience, self._memory = camera.folder, camera.patience, memory
+        self._pattern = FramePattern.parse(camera.frame_pattern) if camera.frame_pattern else None
+        self._watcher: Watcher | None = None
+        self._lock, self._waiting = threading.Lock(), 0
+        self._loose, self._open = _Series(), dict[Path, _Series]()
+        # For each mark, the loose files that were there before it.
+        self._marks: deque[set[Path]] = deque()
+        # When the latest coil began, for each kind and for all.
+        self._latest: dict[object, tuple[int, object]] = {}
+
+    @property
+    def files_waiting(self) -> int:
+        return self._waiting
+
+    def mark(self, *, starting: bool) -> None:
+        with self._lock:
+            files = []
+            if self._root.is_dir():
+                (watcher := self._watching()).list_roots()
+                files = watcher.waiting_in(self._root)
+            self._marks.append({file.path for file in files})
+
+    def messages(self) -> Generator[Message]:
+        while self._root.is_dir():
+            self._ask(Watcher.look)
+            yield from self._take_loose()
+            for folder in self._ask(Watcher.busy_folders):
+                if folder != self._root:
+                    yield from self._take_coil(folder)
+                    yield from self._close_those_over()
+            yield from self._close_those_over()
+            self._waiting = 0
+            yield None
+            time.sleep(TICK)
+        # Frames may have been written that cannot be seen, so a coil that ends now must not wait, nor pass.
+        while self._marks:
+            yield Remark(f"{self._root} could not be read")
+            yield from self._boundary()
+        raise CameraError(f"{self._root}: no such folder")
+
+    def _watching(self) -> Watcher:
+        self._watcher = self._watcher or Watcher([self._root], self._patience, 0, lambda _: None, wanted=is_wanted)
+        return self._watcher
+
+    def _ask(self, method: Callable[..., Answer], *arguments: object) -> Answer:
+        """`mark` uses the watcher too, from another thread."""
+        with self._lock:
+            return method(self._watching(), *arguments)
+
+    def _boundary(self) -> Iterator[Message]:
+        self._marks.popleft()
+        self._loose = _Series()
+        yield Boundary()
+
+    def _take_loose(self) -> Iterator[Message]:
+        files = self._new_frames(self._root)
+        while self._marks and not any(file.path in self._marks[0] for file in self._new_frames(self._root)):
+            yield from self._boundary()
+        yield from self._take(self._loose, [file for file in files if not self._marks or file.path in self._marks[0]])
+        self._loose.taken.clear()
+
+    def _is_frame(self, path: Path) -> bool:
+        return is_image_name(path.name) and not (self._pattern and not self._pattern.match(path))
+
+    def _new_frames(self, folder: Path) -> list[Arrival]:
+        frames = []
+        for file in self._ask(Watcher.waiting_in, folder):
+            if self._is_frame(file.path) and self._memory.get(file.path) != repr(file.stamp[:2]):
+                frames.append(file)
+            else:
+                self._ask(Watcher.done, file.path)
+        return frames
+
+    def _done(self, series: _Series, file: Arrival) -> None:
+        self._memory.put(file.path, repr(file.stamp[:2]))
+        self._ask(Watcher.done, file.path)
+        series.taken.add(file.path)
+        for before in self._marks.copy():
+            before.discard(file.path)
+
+    def _take(self, series: _Series, arrivals: list[Arrival]) -> Iterator[Message]:
+        """The files that are ready, in order."""
+        # Those that are ready come first, so that a temporary name is never taken for the usual one.
+        files = {file.path: file for file in sorted(arrivals, key=lambda file: not file.ready)}
+        if not any(file.ready for file in arrivals):
+            return
+        order, others = following(list(series.recent), list(files), self._pattern)
+        for path, why in others.items():
+            if files[path].ready:
+                yield Remark(f"{path.name}: {why}", series.coil)
+                self._done(series, files[path])
+        for done, (path, missing) in enumerate(order.missing.items()):
+            self._waiting = len(order.missing) - done
+            if not (file := files[path]).ready or (missing and self._hopes_for(series, path)):
+                break
+            *jobs, last = plan([path])
+            if not (frame := file.whole(last)):
+                self._ask(Watcher.defer, path)
+                break
+            self._done(series, file)
+            if missing:
+                yield Lost(missing * (len(jobs) + 1), f"missing: {missing} frame(s) before {path.name}", series.coil)
+            for page in chain(map(read_frame, jobs), [frame]):
+                why = f"unreadable: {path.name}: {page.problem}"
+                yield Lost(1, why, series.coil) if page.pixels is None else Rows(page.pixels, series.coil)
+            self._note(series, file, 0 if frame.pixels is None else frame.pixels.shape[1])
+        if order.caveat:
+            yield Remark(order.caveat, series.coil, doubt=False)
+
+    def _hopes_for(self, series: _Series, path: Path) -> bool:
+        """Whether to wait a little for the frames missing before this one: writers may overtake each other."""
+        if not series.gap or series.gap[0] != path:
+            series.gap = path, time.monotonic()
+        return time.monotonic() - series.gap[1] < min(QUIET, self._patience)
+
+    def _note(self, series: _Series, file: Arrival, width: int) -> None:
+        series.recent.append(located(file.path))
+        now, series.written = time.monotonic(), max(series.written, file.stamp.modified)
+        series.longest_pause, series.last_frame = max(series.longest_pause, now - series.last_frame), now
+        if series.coil and width and not series.kind:
+            series.kind = width, re.sub(r"[0-9]+", "", file.path.name.replace(series.coil, ""))
+            for kind in (series.kind, None):
+                began = file.stamp.modified, natural_key(series.coil)
+                self._latest[kind] = max(self._latest.get(kind, began), began)
+
+    def _take_coil(self, folder: Path) -> Iterator[Message]:
+        files = self._new_frames(folder)
+        if folder not in self._open:
+            # A folder's note has its first frame, and the END file that closed it.
+            head, _, spent = (note := self._memory.get(folder) or "").partition("\n")
+            # An END file with no frames beside it is a coil of which nothing was seen.
+            if not (any(file.ready for file in files) or (not files and not note and end_marker(folder))):
+                return
+            first = repr(files[0].path.relative_to(folder).as_posix()) if files else "none"
+            self._open[folder] = _Series(folder.name, spent_marker=spent, head=first)
+            yield Begin(folder.name, _product_in(folder))
+            self._memory.put(folder, f"{first}\n")
+            if note and not spent and first != head:
+                yield Remark(_CARRIED_ON, folder.name)
+        yield from self._take(self._open[folder], files)
+
+    def _close_those_over(self) -> Iterator[Message]:
+        for folder, series in list(self._open.items()):
+            quiet, marker = time.monotonic() - series.last_frame, repr(end_marker(folder))
+            ended, last = marker not in ("None", series.spent_marker), (series.written, natural_key(folder.name))
+            usual = max(QUIET, min(PAUSES * series.longest_pause, _NO_NEXT))
+            if ended or (quiet > usual and series.kind and self._latest[series.kind] > last):
+                doubt = None
+            elif quiet > _NO_NEXT and self._latest.get(None, last) > last:
+                doubt = NO_END
+            elif quiet > self._patience and not folder.is_dir():
+                doubt = VANISHED
+            else:
+                continue
+            if self._new_frames(folder):
+                continue
+            # Looked at after the end was seen, so that no frame can slip in between.
+            frames = [
+                path for path in self._ask(Watcher.look_through, folder) if self._is_frame(path) and path.exists()
+            ]
+            if self._new_frames(folder):
+                continue
+            doubt = doubt or (
+                VANISHED if not folder.is_dir() else None if series.taken.issuperset(frames) else STRANGERS
+            )
+            if doubt:
+                yield Remark(doubt, series.coil)
+            self._memory.put(folder, f"{series.head}\n{marker if ended else ''}")
+            del self._open[folder]
+            yield End(folder.name)
+
+
+def _product_in(folder: Path) -> str | None:
+    with suppress(FileNotFoundError):
+        return (folder / _PRODUCT).read_text("utf-8-sig", "replace").strip()[:200] or None
+    return None

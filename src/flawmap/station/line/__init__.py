@@ -1,0 +1,1 @@
+"""From the cameras to graded coils."""
