@@ -3,7 +3,7 @@ import os
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import pytest
@@ -13,6 +13,7 @@ from PIL import Image
 from flawmap import pretrained
 from flawmap.cli import run
 from flawmap.synthetic import Surface
+from tests.browser import LAPTOP, Page, launched
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -34,6 +35,35 @@ def network():
         if "FLAWMAP_REQUIRE_MODEL" in os.environ:
             raise
         pytest.skip(str(error))
+
+
+@pytest.fixture(scope="module", params=["chromium", "firefox"])
+def browser(request):
+    with ExitStack() as stack:
+        try:
+            driver = stack.enter_context(launched(request.param))
+        except LookupError as error:
+            (pytest.fail if "FLAWMAP_REQUIRE_BROWSER" in os.environ else pytest.skip)(str(error))
+        yield driver
+
+
+@pytest.fixture
+def open_page(browser):
+    """Opens a page. It must be free of faults when the next is opened, and at the end."""
+    checked = []
+
+    def check():
+        while checked:
+            assert checked.pop().faults() == []
+
+    def opened(path, size=LAPTOP, *, whole=True):
+        check()
+        page = Page(browser, path, size)
+        checked.extend([page] * whole)
+        return page
+
+    yield opened
+    check()
 
 
 @pytest.fixture
@@ -75,11 +105,11 @@ def running(*arguments):
             process.kill()
 
 
-def wait_for(condition):
-    deadline = time.monotonic() + 60
+def wait_for(condition, pause=0.02, seconds=60):
+    deadline = time.monotonic() + seconds
     while not condition():
         assert time.monotonic() < deadline
-        time.sleep(0.02)
+        time.sleep(pause)
 
 
 def lines(path):

@@ -17,7 +17,7 @@ from flawmap.runs.feeding import Series
 from flawmap.sources.fields import FramePattern
 from flawmap.sources.files import RUN_FILE, is_image_name, natural_key
 from flawmap.sources.frames import Frame, Job, located, plan
-from flawmap.sources.markers import NO_END, PAUSES, QUIET, STRANGERS, VANISHED, end_marker
+from flawmap.sources.markers import BEGUN_AGAIN, NO_END, PAUSES, QUIET, STRANGERS, VANISHED, end_marker
 from flawmap.sources.watch import Arrival, Watcher
 from flawmap.store.ledger import Ledger
 from flawmap.store.records import CoilSummary, Record, read_lines
@@ -25,7 +25,6 @@ from flawmap.store.run_folder import RunInfo, coil_runs
 from flawmap.store.summary import is_open, stored_summary
 
 _MOST_OPEN = 32  # Coils. Beyond this it is a backlog, which is not waited for.
-_BEGUN_AGAIN = "it had no END file when its id was used again"
 
 
 @dataclass
@@ -192,7 +191,7 @@ class Follower:
         if not fresh and any(map(self._is_frame, self._watcher.look_through(folder))):
             return None
         if one and one.coil:
-            self._close(one, _BEGUN_AGAIN)
+            self._close(one, BEGUN_AGAIN)
         if target.is_dir() and any(path.suffix != ".part" for path in target.iterdir()) and not self._moved(target):
             return None
         target.mkdir(parents=True, exist_ok=True)

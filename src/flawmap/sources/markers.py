@@ -10,6 +10,7 @@ QUIET = 5.0  # Seconds without a frame before the next coil may close one that h
 PAUSES = 3  # The same, as a multiple of the longest that the coil has gone without a frame.
 NO_END = "it has no END file, and the folder that followed it does not look like the next coil"
 VANISHED = "its folder vanished before it was closed"
+BEGUN_AGAIN = "it had no END file when its id was used again"
 STRANGERS = "its folder holds frames that went to another pass or coil"
 
 

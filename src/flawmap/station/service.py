@@ -56,6 +56,8 @@ def running(
         video = next((camera.video_file.stem for camera in described.cameras if camera.video_file), None)
         sources = sources or {camera.name: source_of(camera, taken[camera.name], video) for camera in described.cameras}
         line = Line(described, archive, sources, described.product or next(iter(recipes)))
+        # Made first, so that every event from here on is for the broker too.
+        mqtt = MqttLink(described.mqtt, archive, line) if described.mqtt else None
         _take_recipes(archive, line, recipes)
         jobs, pages = Jobs(archive.folder), Jobs(archive.folder)
         line.on_close = partial(_draw_ahead, pages)
@@ -68,8 +70,6 @@ def running(
             (opcua := OpcUaLink(described, archive, line)).start()
             stack.callback(opcua.stop)
             address = opcua.address()
-        # Made before the line runs, so that its first events are for the broker too.
-        mqtt = MqttLink(described.mqtt, archive, line) if described.mqtt else None
         line.run()
         if mqtt:
             mqtt.start()

@@ -28,7 +28,7 @@ from flawmap.sources.cameras.messages import (
 from flawmap.sources.fields import FramePattern
 from flawmap.sources.files import is_image_name, natural_key
 from flawmap.sources.frames import located, plan, read_frame
-from flawmap.sources.markers import NO_END, PAUSES, QUIET, STRANGERS, VANISHED, end_marker, is_wanted
+from flawmap.sources.markers import BEGUN_AGAIN, NO_END, PAUSES, QUIET, STRANGERS, VANISHED, end_marker, is_wanted
 from flawmap.sources.sequence import REMEMBERED, following
 from flawmap.sources.watch import Arrival, Watcher
 
@@ -186,19 +186,37 @@ class Folder(Source):
 
     def _take_coil(self, folder: Path) -> Iterator[Message]:
         files = self._new_frames(folder)
+        if (series := self._open.get(folder)) and self._begins_again(series, folder, files):
+            yield from self._end(folder, BEGUN_AGAIN, "")
         if folder not in self._open:
             # A folder's note has its first frame, and the END file that closed it.
             head, _, spent = (note := self._memory.get(folder) or "").partition("\n")
             # An END file with no frames beside it is a coil of which nothing was seen.
             if not (any(file.ready for file in files) or (not files and not note and end_marker(folder))):
                 return
-            first = repr(files[0].path.relative_to(folder).as_posix()) if files else "none"
-            self._open[folder] = _Series(folder.name, spent_marker=spent, head=first)
+            first = _name(files[0], folder) if files else "none"
+            carried_on = bool(note) and first != head and spent in ("", repr(end_marker(folder)))
+            # An END file that closed an earlier pass says nothing of a new one.
+            self._open[folder] = _Series(folder.name, spent_marker="" if carried_on else spent, head=first)
             yield Begin(folder.name, _product_in(folder))
             self._memory.put(folder, f"{first}\n")
-            if note and not spent and first != head:
+            if carried_on:
                 yield Remark(_CARRIED_ON, folder.name)
         yield from self._take(self._open[folder], files)
+
+    def _begins_again(self, series: _Series, folder: Path, files: list[Arrival]) -> bool:
+        """Its first frame has come again, and its last is gone."""
+        return (
+            bool(series.recent)
+            and not series.recent[-1].exists()
+            and any(_name(file, folder) == series.head for file in files)
+        )
+
+    def _end(self, folder: Path, doubt: str | None, marker: str) -> Iterator[Message]:
+        if doubt:
+            yield Remark(doubt, folder.name)
+        self._memory.put(folder, f"{self._open.pop(folder).head}\n{marker}")
+        yield End(folder.name)
 
     def _close_those_over(self) -> Iterator[Message]:
         for folder, series in list(self._open.items()):
@@ -224,11 +242,11 @@ class Folder(Source):
             doubt = doubt or (
                 VANISHED if not folder.is_dir() else None if series.taken.issuperset(frames) else STRANGERS
             )
-            if doubt:
-                yield Remark(doubt, series.coil)
-            self._memory.put(folder, f"{series.head}\n{marker if ended else ''}")
-            del self._open[folder]
-            yield End(folder.name)
+            yield from self._end(folder, doubt, marker if ended else "")
+
+
+def _name(file: Arrival, folder: Path) -> str:
+    return repr(file.path.relative_to(folder).as_posix())
 
 
 def _product_in(folder: Path) -> str | None:

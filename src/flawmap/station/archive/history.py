@@ -1,9 +1,10 @@
 """Find stored coils, and record what people decide about them."""
 
+import re
 from datetime import date
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 from sqlalchemy import ColumnElement, case, func, insert, select, update
 
 from flawmap.errors import FlawmapError
@@ -16,6 +17,16 @@ from flawmap.station.archive.schema import coils, decisions, parts
 Choice = Literal["release", "hold", "reject"]
 Name = Annotated[str, Field(min_length=1, max_length=80, pattern=r"[^\s]")]
 Id = Annotated[int, Field(ge=0, le=2**53 - 1)]
+
+
+def _written_out(day: object) -> object:
+    """pydantic would take a number for a time in seconds."""
+    if isinstance(day, str) and not re.fullmatch(r"\d{4}-\d\d-\d\d", day):
+        raise ValueError("give a day as 2027-01-31")
+    return day
+
+
+Day = Annotated[date, BeforeValidator(_written_out)]
 
 
 class Request(BaseModel):
@@ -53,8 +64,8 @@ class Search(BaseModel):
     verdict: Verdict | None = None
     decision: Choice | Literal["none"] | None = None
     product: str | None = Field(None, max_length=80)
-    since: date | None = None
-    until: date | None = None
+    since: Day | None = None
+    until: Day | None = None
     order: Literal["newest", "worst"] = "newest"
     limit: int = Field(100, ge=1, le=1000)
     offset: Id = 0

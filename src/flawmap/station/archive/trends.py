@@ -9,6 +9,7 @@ from sqlalchemy.dialects.sqlite import insert
 
 from flawmap.report.views import LANES
 from flawmap.station.archive.database import Archive
+from flawmap.station.archive.history import Day
 from flawmap.station.archive.schema import coils, daily_defects, daily_lengths, defects
 from flawmap.store.records import csv_bytes
 
@@ -17,8 +18,8 @@ class Question(BaseModel):
     by: Literal["day", "product", "kind", "lane"] = "day"
     product: str | None = Field(None, max_length=80)
     kind: str | None = Field(None, max_length=80)
-    since: date | None = None
-    until: date | None = None
+    since: Day | None = None
+    until: Day | None = None
 
 
 class Point(BaseModel):

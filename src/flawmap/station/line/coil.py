@@ -38,7 +38,7 @@ class OpenCoil:
     Attributes:
         summary: As of the last `review`, and final once it is `closed`.
         recent: The last defects that have been stored.
-        joined: The cameras that have begun their part.
+        sent: For each camera that has begun its part, the rows that it has handed on.
     """
 
     def __init__(
@@ -61,7 +61,7 @@ class OpenCoil:
         self._folder = coils.folder_of(archive, self.id)
         self._log = Log(self._folder / "defects.jsonl")
         self.summary = self._facts = CoilSummary(coil_id=self.info.coil_id or "", side=info.side, reason=_OPEN)
-        self.recent, self.joined = deque[CoilDefect](maxlen=_RECENT), set[str]()
+        self.recent, self.sent = deque[CoilDefect](maxlen=_RECENT), dict[str, int]()
         self.closed, self.last_end = threading.Event(), time.monotonic()
         self.on_close: Callable[[OpenCoil], None] = lambda coil: None
         self._doubts, self._slack, self._growing = dict[str, None](), dict[str, int](), dict[str, list[Defect]]()

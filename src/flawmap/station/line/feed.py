@@ -239,12 +239,12 @@ class Feed:
         frames = int((now - self._counted) / self.interval) if self.interval else 0
         for take in self._commanded:
             peers = [
-                other.sent - height * feed.just_delivered
+                take.coil.sent[feed.camera.name] - height * feed.just_delivered
                 for feed in self._host.feeds
-                for other in feed._commanded.copy()
-                if other.coil is take.coil and feed is not self and not feed.trouble
+                if feed is not self and not feed.trouble and feed.camera.name in take.coil.sent
             ]
-            rows = max(peers) - take.sent if peers else frames * self._new_rows(take, height)
+            estimate = frames * self._new_rows(take, height) * (self._counted < take.ends)
+            rows = max(peers) - take.sent if peers else estimate
             # However short it was, the coil has a gap.
             if (rows := max(rows, int(take not in self._absent_from))) > 0:
                 self._skip(take, rows, why)

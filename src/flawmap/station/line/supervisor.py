@@ -124,7 +124,7 @@ class Line:
         """For a coil that its cameras name themselves. Whichever comes first opens it."""
         with self._joining:
             for coil in list(self.open.values()):
-                if coil.name == begin.coil and feed.camera.name not in coil.joined:
+                if coil.name == begin.coil and feed.camera.name not in coil.sent:
                     return self._take(coil, feed)
             try:
                 coil = self._open(begin.coil, begin.product or self.default_product, begin.started)
@@ -172,8 +172,8 @@ class Line:
     def _end_absent(self, coil: OpenCoil, *, everywhere: bool = False) -> None:
         """A camera that never began a coil is given up, once the others have ended it and it has nothing else to do."""
         with self._joining:
-            others_done = all(coil.assembly.views[name].ended for name in coil.joined.copy()) and coil.joined
-            for feed in (feed for feed in self.feeds if feed.camera.name not in coil.joined):
+            others_done = all(coil.assembly.views[name].ended for name in coil.sent.copy()) and coil.sent
+            for feed in (feed for feed in self.feeds if feed.camera.name not in coil.sent):
                 busy = feed.source.files_waiting or feed.backlog.seconds_behind > 0
                 overdue = time.monotonic() - coil.last_end > feed.camera.patience and (feed.source.live or not busy)
                 if everywhere or (others_done and overdue):

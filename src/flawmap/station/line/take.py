@@ -20,11 +20,10 @@ _log = logging.getLogger(__name__)
 class Take:
     """Its methods are for the thread that inspects. `lost` is told why, whenever rows are not inspected.
 
-    The thread that reads the camera keeps these:
+    The thread that reads the camera keeps `sent`, and these:
 
     Attributes:
-        sent: The rows that it has handed on, lost ones too.
-        frames: The frames among them.
+        frames: How many it has handed on.
         owed: After the end, the rows that the camera has still to give.
         ends: The time after which a frame counts towards those.
     """
@@ -34,10 +33,19 @@ class Take:
     ) -> None:
         self.coil, self.view, self._lost = coil, coil.assembly.views[camera.name], lost
         self._inspector: Inspector | None = Inspector(self.view.tally, executor, depth)
-        self.sent = self.frames = 0
+        self.frames = 0
         self.owed, self.ends = camera.lag + 1, math.inf
         self._rows, self._next_look = 0, 0.0
-        coil.joined.add(camera.name)
+        self.sent = 0
+
+    @property
+    def sent(self) -> int:
+        """The rows that have been handed on, lost ones too."""
+        return self.coil.sent[self.view.camera.name]
+
+    @sent.setter
+    def sent(self, rows: int) -> None:
+        self.coil.sent[self.view.camera.name] = rows
 
     def push(self, pixels: Array) -> None:
         self.view.width = self.view.width or pixels.shape[1]

@@ -14,7 +14,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from flawmap.records.station import Description, User, is_loopback
 from flawmap.station.access import allows, identify
 
-UPLOADS = ("/api/inspect", "/api/frames")
+UPLOADS = ("/api/inspect", "/api/uploads")
 MOST_UPLOAD, MOST_BODY = 128 << 20, 1 << 20  # Bytes.
 RATE, BURST = 300, 3000  # Requests from one address: a second, and at once.
 _FAILURES, _FAILURES_A_SECOND = 10, 0.2  # The same for wrong passwords.

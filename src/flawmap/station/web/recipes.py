@@ -91,7 +91,7 @@ def list_defects(station: Own, wanted: Annotated[review.Looking, Query()]) -> De
     return Defects(items=review.look(station.archive, wanted))
 
 
-@routes.get("/api/labels")
+@routes.get("/api/labels/counts")
 def list_labels(station: Own, product: Annotated[str, Query(max_length=80)]) -> Labels:
     return Labels(counts=review.label_counts(station.archive, product))
 
@@ -106,7 +106,7 @@ def list_frames(station: Own, wanted: Annotated[frames.Choosing, Query()]) -> Fr
     return Frames(items=frames.listed(station.archive, wanted))
 
 
-@routes.post("/api/frames", openapi_extra=IMAGE_BODY)
+@routes.post("/api/uploads", openapi_extra=IMAGE_BODY)
 def add_frame(station: Own, upload: Upload, product: Annotated[Name, Query()]) -> frames.Frame:
     """Keep an image, to calibrate from or to mark a missed defect in."""
     if (frame := uploaded_frame(upload)).pixels is None:

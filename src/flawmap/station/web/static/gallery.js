@@ -12,7 +12,7 @@ export class Gallery {
     const files = element("input", { id: "files", type: "file", multiple: true, ariaLabel: "Images to add" });
     files.onchange = guarded(async () => {
       const refused = [];
-      for (const file of files.files) await upload("/api/frames", { product: this.product }, file).catch(({ message }) => refused.push(`${file.name}: ${message}`));
+      for (const file of files.files) await upload("/api/uploads", { product: this.product }, file).catch(({ message }) => refused.push(`${file.name}: ${message}`));
       files.value = "";
       await this.show();
       if (refused.length) throw new Error(refused.join("; "));

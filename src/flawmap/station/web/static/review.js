@@ -68,7 +68,7 @@ export default async function (main) {
 
   // A label keeps its key for as long as the page is open.
   async function listLabels(taught = []) {
-    const { counts } = await get("/api/labels", { product: product.value });
+    const { counts } = await get("/api/labels/counts", { product: product.value });
     labels = [...new Set([...labels, ...taught, ...Object.keys(counts)])];
     names.replaceChildren(...labels.map((name, place) => {
       const excuse = element("input", { type: "checkbox", checked: harmless.has(name), onchange: () => (excuse.checked ? harmless.add(name) : harmless.delete(name)) });
