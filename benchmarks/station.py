@@ -1,4 +1,4 @@
-"""The station: its rate with a browser open, how soon a defect reaches MQTT, and its answers when the archive is large."""
+"""The station: its rate with a browser open, its delay to MQTT, and its answers from a large archive."""
 
 import json
 import tempfile
@@ -13,7 +13,7 @@ import numpy as np
 
 from benchmarks.growth import crowded
 from benchmarks.line import LOOP, WIDTH, drawn_strip, stream
-from benchmarks.timing import DATA, race, seconds, table
+from benchmarks.timing import DATA, race, seconds, table, threads
 from flawmap import Recipe
 from flawmap.decoding.images import read_image
 from flawmap.sources.cameras.messages import TICK, Player, Rows, Source
@@ -166,7 +166,8 @@ def large_archive(folder):
 
 
 def main():
-    with tempfile.TemporaryDirectory() as scratch:
+    # As `flawmap serve` sets it. LineScan gains from it too.
+    with tempfile.TemporaryDirectory() as scratch, threads(1):
         with launched("chromium") as browser, Broker(Path(scratch)) as broker, broker.subscriber() as plant:
             rate_and_delay(Path(scratch), browser, broker, plant)
         large_archive(Path(scratch))

@@ -40,6 +40,7 @@ class Health(BaseModel):
     status: Literal["ok", "alarm"]
     version: str = __version__
     alarms: dict[str, str]
+    load: float
     cameras: list[CameraState]
 
 
@@ -90,7 +91,12 @@ def _camera(feed: Feed) -> CameraState:
 
 def health(line: Line) -> Health:
     alarms = line.alarms.active
-    return Health(status="alarm" if alarms else "ok", alarms=alarms, cameras=list(map(_camera, line.feeds)))
+    return Health(
+        status="alarm" if alarms else "ok",
+        alarms=alarms,
+        load=round(line.load, 2),
+        cameras=list(map(_camera, line.feeds)),
+    )
 
 
 def current(line: Line) -> OpenCoil | None:

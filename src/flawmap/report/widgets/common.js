@@ -53,9 +53,9 @@ function inWords({ score, length, width, area, unit, angle, contrast, kind, conf
 
 // A cleared context in CSS pixels, sharp on any screen.
 function surface(canvas, { width = canvas.clientWidth, height = canvas.clientHeight, ratio = devicePixelRatio } = {}) {
-  canvas.width = width * ratio;
-  canvas.height = height * ratio;
-  const context = canvas.getContext("2d");
+  const [columns, rows] = [width, height].map((side) => Math.floor(side * ratio)), context = canvas.getContext("2d");
+  if (canvas.width === columns && canvas.height === rows) context.reset();
+  else [canvas.width, canvas.height] = [columns, rows];
   context.scale(ratio, ratio);
   context.font = "11px system-ui, sans-serif";
   return { context, width, height };

@@ -90,6 +90,9 @@ def look(archive: Archive, wanted: Looking) -> list[Found]:
     # Always by way of the coils, so that a rare kind or product is found by the index and not by reading all.
     among = select(coils.c.id).where(*([coils.c.product == wanted.product] if wanted.product else []))
     among = among if wanted.coil is None else among.where(coils.c.id == wanted.coil)
+    if wanted.kind is not None:
+        other = defects.alias()
+        among = among.where(select(1).where(other.c.coil == coils.c.id, other.c.kind == wanted.kind).exists())
     if wanted.labelled == "yes":
         query = query.where(
             tuple_(d.coil, d.number).in_(select(labels.c.coil, labels.c.number).where(labels.c.coil.in_(among)))

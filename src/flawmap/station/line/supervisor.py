@@ -1,6 +1,7 @@
 """The line: its cameras, its open coils, and the commands that start and end them."""
 
 import logging
+import os
 import threading
 import time
 from collections.abc import Callable, Mapping
@@ -42,6 +43,7 @@ class Line:
         open: The coils that are not yet closed and stored, by id.
         commanded: The one that a command started, until it is ended.
         last_closed: Since the station started.
+        load: The share of the machine's processors that the station has used in about the last second.
     """
 
     def __init__(self, described: Description, archive: Archive, sources: Mapping[str, Source], product: str) -> None:
@@ -51,6 +53,7 @@ class Line:
         self._threads = usual_thread_count()
         self._executor, self._keeper = ThreadPoolExecutor(self._threads, "band"), ThreadPoolExecutor(1, "frames")
         self.feeds = [Feed(one, sources[one.name], self, ROOM // len(described.cameras)) for one in described.cameras]
+        self.load = 0.0
         self.open: dict[int, OpenCoil] = {}
         self.commanded: OpenCoil | None = None
         self.last_closed: OpenCoil | None = None
@@ -161,7 +164,10 @@ class Line:
             )
 
     def _review(self) -> None:
+        clocks = time.process_time(), time.monotonic()
         while not self.stopping.wait(_REVIEW):
+            (used, then), clocks = clocks, (time.process_time(), time.monotonic())
+            self.load += ((clocks[0] - used) / (clocks[1] - then) / (os.cpu_count() or 1) - self.load) * _REVIEW
             for coil in list(self.open.values()):
                 try:
                     coil.review()

@@ -1,6 +1,8 @@
 import { button, card, choice, coilLink, get, lengthOf, line, may, muted, pause, post, productNames, about, tools } from "./shared.js";
 
-const REFRESH = 500, SECONDS_IN_SIGHT = 4, LEAST_IN_SIGHT = 10000, EVENTS = 8;
+// The browser may share the line's processors, so it draws less often while the inspection is pressed.
+const REFRESH = 500, PRESSED_REFRESH = 2000, PRESSED_LOAD = 0.5;
+const SECONDS_IN_SIGHT = 4, LEAST_IN_SIGHT = 10000, EVENTS = 8;
 const TOLD = {
   coil: (event) => `${event.coil_id} began, as ${event.product}`,
   verdict: (event) => `${event.coil_id}: ${event.verdict.replace("_", " ")}${event.final ? "" : " so far"}`,
@@ -11,7 +13,7 @@ const TOLD = {
   fault: (event) => `${event.source}: ${event.message}`,
 };
 
-// Parts are replaced only when they change, since the browser shares the line's processors.
+// A part is replaced only when it changes.
 function fill(parent, state, make) {
   const key = JSON.stringify(state);
   if (parent.key !== key) parent.replaceChildren(...make());
@@ -71,7 +73,7 @@ export default async function (main) {
     news.prepend(element("p", {}, element("span", { className: "muted" }, event.time.slice(11, 19)), " ", TOLD[event.type](event)));
     news.children[EVENTS]?.remove();
   };
-  let map, previous = { rows: 0, time: 0 }, speed = 0, told;
+  let map, previous = { rows: 0, time: 0 }, speed = 0, pressed = false, told;
   const latest = [];
 
   function draw({ health, coil, last, strip, since, latest: newest }) {
@@ -100,8 +102,10 @@ export default async function (main) {
   for (;;) {
     try {
       if (!document.hidden) {
-        draw(await get("/api/live"));
+        const live = await get("/api/live");
+        pressed = live.health.load > PRESSED_LOAD;
         const { items } = await get("/api/events", { after: told, defects: false, limit: 50 });
+        draw(live);
         items.forEach(tell);
         told = items.at(-1)?.id ?? told;
         main.classList.remove("stale");
@@ -111,6 +115,6 @@ export default async function (main) {
       fill(alarms, error.message, () => [element("p", { className: "alarm" }, `${error.message} What is shown is out of date.`)]);
       main.classList.add("stale");
     }
-    await pause(REFRESH);
+    await pause(pressed ? PRESSED_REFRESH : REFRESH);
   }
 }
