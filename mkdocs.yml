@@ -19,6 +19,7 @@ nav:
   - index.md
   - first-hour.md
   - line.md
+  - station.md
   - recipes.md
   - teaching.md
   - report.md

@@ -82,8 +82,10 @@ def rate_and_delay(folder, browser, broker, plant):
             names, times = count(), {"line": [], "station": []}
             for _ in range(5):
                 browser.get("about:blank")
+                time.sleep(1)  # For the last coil's page to be drawn.
                 times["line"].append(seconds(partial(stream, pixels, TIMES, RECIPES["sheet"])))
                 Page(browser, str(station.base_url)).sees("#cameras", "top")
+                time.sleep(1)  # For the browser to finish loading.
                 times["station"].append(seconds(partial(one_coil, station, names)))
         line, own = (TIMES * pixels.size / np.median(each) for each in times.values())
         camera = Paced(pixels, 0.85 * line)

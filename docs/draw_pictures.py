@@ -13,6 +13,8 @@ from flawmap.cli import run
 from flawmap.records.rule import Rule
 from flawmap.synthetic import Surface, samples
 from tests.browser import Page, launched
+from tests.conftest import wait_for
+from tests.station.rig import serving_process
 
 PICTURES = Path(__file__).resolve().parent / "pictures"
 
@@ -63,8 +65,18 @@ def coil_page(browser):
     browser.save_screenshot(PICTURES / "coil.png")
 
 
+def live_screen(browser):
+    with serving_process("--demo") as station:
+        page = Page(browser, str(station.base_url), (1366, 800))
+        wait_for(lambda: (coil := station.ask("live")["coil"]) and coil["repeats"] and coil["length_m"] > 32, pause=0.2)
+        page.sees("#now", "repeating")
+        page.settle()
+        browser.save_screenshot(PICTURES / "station.png")
+
+
 PICTURES.mkdir(exist_ok=True)
 stages()
 with tempfile.TemporaryDirectory() as folder, chdir(folder), launched("chromium") as chromium:
     scan_page(chromium)
     coil_page(chromium)
+    live_screen(chromium)

@@ -7,6 +7,7 @@ import matplotlib
 import pytest
 
 from flawmap import Recipe
+from flawmap.records.station import Description
 
 PAGES = sorted((Path(__file__).parent.parent / "docs").glob("*.md"))
 BLOCK = re.compile(r"^```(python|sh|toml)\n(.*?)^```", re.MULTILINE | re.DOTALL)
@@ -22,6 +23,9 @@ def test_the_examples_run(page, cli, tmp_path, monkeypatch):
     for language, text in BLOCK.findall(page.read_text("utf-8")):
         if language == "python":
             exec(text, names)
+        elif language == "toml" and "[[cameras]]" in text:
+            Path("station.toml").write_text(text)
+            assert Description.load("station.toml").cameras
         elif language == "toml":
             Path("example.toml").write_text(text)
             assert Recipe.load("example.toml") != Recipe()

@@ -98,6 +98,7 @@ def test_a_retention_keeps_verdicts_decisions_trends_labels_and_the_users_own_fi
     station.tell("labels", defects=[{"coil": 1, "number": 1}], label="pit", name="Ann")
     wait_for(lambda: len(station.ask("frames")["items"]) == 2)
     station.tell("misses", frame=1, box=[5, 5, 20, 20], label="dent", name="Ann")
+    wait_for((tmp_path / "data/coils/0/1/report.html").exists)
     (tmp_path / "data/coils/0/1/claim.txt").touch()
     before, trend = files_in(tmp_path / "data"), station.ask("trends")
     retention.expire(station.station.archive, 1)
@@ -106,6 +107,8 @@ def test_a_retention_keeps_verdicts_decisions_trends_labels_and_the_users_own_fi
     assert before - files_in(tmp_path / "data") == {
         *(
             "coils/0/1/defects.jsonl",
+            "coils/0/1/report.html",
+            "coils/0/1/page/0.js",
             "coils/0/1/crops/0/1.png",
             "coils/0/1/crops/0/2.png",
             "frames/0/2.png",
@@ -157,6 +160,7 @@ def test_a_backup_of_a_running_station_is_a_data_folder(cli, station, camera, tm
 
 def test_a_stored_coil_is_a_run_whose_trial_the_station_does_not_show(cli, station, camera, tmp_path):
     one_coil(station, camera, "A", frames(2, pits=[(99, 99)]))
+    wait_for((tmp_path / "data/coils/0/1/report.html").exists)
     assert "A: hold -> pass" in cli("report", tmp_path / "data/coils/0/1", "--threshold", 99)[1]
     assert 'class="notice trial"' not in station.get("/coils/1/").text
 

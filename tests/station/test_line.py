@@ -44,6 +44,13 @@ def test_the_frame_that_holds_a_weld_goes_to_both_coils(station, camera):
     assert [event["source"] for event in station.events("fault")] == ["command"] * 2
 
 
+def test_frames_that_come_while_a_coil_is_being_opened_are_its_own(station, camera, monkeypatch):
+    shots, begin = frames(5, pits=[(99, 99)]), open_coil.coils.begin
+    monkeypatch.setattr(open_coil.coils, "begin", lambda *given: camera.give(*shots[:3]) or begin(*given))
+    coil = one_coil(station, camera, "A", shots[3:])
+    assert (coil["rows"], coil["defects"]) == (1000, 1)
+
+
 def test_an_open_coil_never_passes_and_an_endless_scratch_holds_it_at_once(station, camera):
     (surface := Surface(4800, 256, vignette=0)).values[1500:, 100:103] -= 50
     shots, coil = np.split(surface.pixels(), 24), station.tell("line/start", coil_id="A")

@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -40,7 +40,11 @@ def write_coil_page(run: StoredRun, shift: str | None) -> Path:
     keep = _pieces(coil, holds)
     strip = strip_view(coil, marks, holds, keep or [], recipe)
     worst_first = np.lexsort((-np.array(marks.scores), -holds.levels))
-    worst = {at: _with_its_crop(run.folder, at) for at in _worst(worst_first, holds)}
+    shard_of = cache(partial(read_shard, run.folder))
+    worst = {
+        at: _with_its_crop(run.folder, shard_of(at // _DEFECTS_A_SHARD)[at % _DEFECTS_A_SHARD])
+        for at in _worst(worst_first, holds)
+    }
     data = {
         "shard": _DEFECTS_A_SHARD,
         "strip": strip,
@@ -106,9 +110,8 @@ def _worst(worst_first: Array, holds: Holds) -> list[int]:
     return worst_first[np.isin(worst_first, list(islice(dict.fromkeys(wanted), _WORST)))].tolist()
 
 
-def _with_its_crop(folder: Path, place: int) -> dict[str, Any]:
+def _with_its_crop(folder: Path, defect: dict[str, Any]) -> dict[str, Any]:
     """So that a page which is sent on without its folder still shows the worst."""
-    defect = read_shard(folder, place // _DEFECTS_A_SHARD)[place % _DEFECTS_A_SHARD]
     if defect["crop"]:
         with suppress(ImageError):
             defect["crop"] = "data:image/jpeg;base64," + inline(

@@ -31,6 +31,7 @@ _TRIES = 2  # For one item alone: a worker may also be killed for reasons of its
 
 def quiet_opencv() -> None:
     """A file that does not decode gets its own message; OpenCV's would only repeat it."""
+    os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
     cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
 
 

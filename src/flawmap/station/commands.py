@@ -6,7 +6,6 @@ from typing import Annotated
 
 from pydantic import Field
 
-from flawmap.errors import FlawmapError
 from flawmap.station.archive.history import Request
 from flawmap.station.line.coil import OpenCoil
 from flawmap.station.line.supervisor import Line
@@ -19,8 +18,8 @@ def _told_if_refused(line: Line, what: str) -> Iterator[None]:
     """The strip moves on regardless, so a refusal is a fault."""
     try:
         yield
-    except FlawmapError as error:
-        line.alarms.once("command", f"the command to {what} was refused: {error}")
+    except Exception as error:
+        line.alarms.once("command", f"the command to {what} was refused: {getattr(error, 'orig', error)}")
         raise
 
 

@@ -31,7 +31,7 @@ DESCRIPTION = Description(
     name="Demo line",
     cameras=(Camera(name="top-left"), Camera(name="top-right", offset=464), Camera(name="bottom", side="bottom")),
     opcua=OpcUa(port=0),
-    storage=Storage(alarm_gb=1),
+    storage=Storage(alarm_gb=1, keep_frames=1),
 )
 _SETTINGS = {
     "pixel_size": {"across": 1, "along": 2.5},

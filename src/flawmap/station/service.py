@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Iterator, Mapping
+from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
@@ -25,7 +26,7 @@ from flawmap.store.run_folder import locked
 from flawmap.strip.scanner import strip_recipe
 
 DEFAULT = "default"
-_DRAWN_AHEAD = 1500  # Defects from which a coil's page is too slow to draw when it is asked for.
+_LARGE = 3000  # Defects from which a coil's page is worth a process of its own, which does not slow the line.
 _LAST_WORK = 10.0  # Seconds that stopping may take.
 
 
@@ -60,7 +61,8 @@ def running(
         mqtt = MqttLink(described.mqtt, archive, line) if described.mqtt else None
         _take_recipes(archive, line, recipes)
         jobs, pages = Jobs(archive.folder), Jobs(archive.folder)
-        line.on_close = partial(_draw_ahead, pages)
+        stack.callback((drawing := ThreadPoolExecutor(1, "pages")).shutdown, cancel_futures=True)
+        line.on_close = partial(_draw_ahead, archive, drawing, pages)
         for own in (jobs, pages):
             stack.callback(own.stop)
         address = None
@@ -91,7 +93,11 @@ def _take_recipes(archive: Archive, line: Line, recipes: Mapping[str, Recipe]) -
         raise SettingError(f"product: {error}") from None
 
 
-def _draw_ahead(pages: Jobs, coil: OpenCoil) -> None:
-    if coil.summary.defects > _DRAWN_AHEAD:
-        with suppress(FlawmapError, RuntimeError):  # Too many wait, or it is stopping: the page is drawn on demand.
-            pages.start("page", partial(tasks.draw_page, coil=coil.id))
+def _draw_ahead(archive: Archive, small: Executor, large: Jobs, coil: OpenCoil) -> None:
+    """A page that is not drawn now, because too many wait or the station is stopping, is drawn when it is asked for."""
+    task = partial(tasks.draw_page, coil=coil.id)
+    with suppress(FlawmapError, RuntimeError):
+        if coil.summary.defects > _LARGE:
+            large.start("page", task)
+        else:
+            small.submit(task, archive, lambda share: None)

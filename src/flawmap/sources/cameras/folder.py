@@ -196,9 +196,9 @@ class Folder(Source):
                 return
             first = _name(files[0], folder) if files else "none"
             carried_on = bool(note) and first != head and spent in ("", repr(end_marker(folder)))
+            yield Begin(folder.name, _product_in(folder))
             # An END file that closed an earlier pass says nothing of a new one.
             self._open[folder] = _Series(folder.name, spent_marker="" if carried_on else spent, head=first)
-            yield Begin(folder.name, _product_in(folder))
             self._memory.put(folder, f"{first}\n")
             if carried_on:
                 yield Remark(_CARRIED_ON, folder.name)
@@ -215,7 +215,8 @@ class Folder(Source):
     def _end(self, folder: Path, doubt: str | None, marker: str) -> Iterator[Message]:
         if doubt:
             yield Remark(doubt, folder.name)
-        self._memory.put(folder, f"{self._open.pop(folder).head}\n{marker}")
+        self._memory.put(folder, f"{self._open[folder].head}\n{marker}")
+        del self._open[folder]
         yield End(folder.name)
 
     def _close_those_over(self) -> Iterator[Message]:
@@ -250,6 +251,6 @@ def _name(file: Arrival, folder: Path) -> str:
 
 
 def _product_in(folder: Path) -> str | None:
-    with suppress(FileNotFoundError):
+    with suppress(FileNotFoundError, IsADirectoryError):
         return (folder / _PRODUCT).read_text("utf-8-sig", "replace").strip()[:200] or None
     return None

@@ -1,9 +1,11 @@
 """A video file or stream, whose frames follow one another along the strip."""
 
 import time
+from collections import deque
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from statistics import median_low
 
 import cv2
 
@@ -24,6 +26,7 @@ from flawmap.sources.cameras.messages import (
 from flawmap.sources.frames import Stamp
 
 _PATIENCE = 3000  # Milliseconds for a stream to open, or to give a frame.
+_FASTEST, _STEPS = 1000, 15  # Frames a second that are believed; frame times from which the rate is told otherwise.
 _SETTLED = 1.0  # Seconds for which a file must not change.
 
 
@@ -39,11 +42,15 @@ def _opened(address: str) -> Iterator[cv2.VideoCapture]:
 
 def _frames(capture: cv2.VideoCapture, coil: str | None) -> Iterator[Rows | Lost]:
     """A frame that is lost leaves a gap in the times of the others."""
-    rate, last = capture.get(cv2.CAP_PROP_FPS), None
+    rate, last, steps = capture.get(cv2.CAP_PROP_FPS), None, deque[float](maxlen=_STEPS)
     while (read := capture.read())[0]:
         now = capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
-        if last is not None and (missing := round((now - last) * rate) - 1) > 0:
-            yield Lost(missing, f"missing: {missing} frame(s) of the video", coil)
+        if last is not None and now > last:
+            steps.append(now - last)
+            # A stream's header may give its clock's rate in place of its frames'.
+            usual = 1 / rate if 0 < rate <= _FASTEST else median_low(steps)
+            if (missing := round(steps[-1] / usual) - 1) > 0:
+                yield Lost(missing, f"missing: {missing} frame(s) of the video", coil)
         last = now
         yield Rows(_rgb(read[1]), coil)
 

@@ -181,4 +181,4 @@ class OpenCoil:
             self.on_close(self)
             self.closed.set()
 
-        self._recorder.put(Work(rows, partial(coils.write_summary, self._folder, summary), done))
+        self._recorder.put(Work(rows, partial(coils.write_summary, self._folder, summary), done, urgent=True))

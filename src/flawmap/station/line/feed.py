@@ -5,7 +5,8 @@ import math
 import threading
 import time
 from collections import deque
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from typing import NamedTuple, Protocol
 
 from flawmap._arrays import Array
@@ -24,7 +25,7 @@ from flawmap.sources.cameras.messages import (
     Source,
 )
 from flawmap.station.line.alarms import Alarms
-from flawmap.station.line.backlog import Backlog
+from flawmap.station.line.backlog import BEHIND, Backlog
 from flawmap.station.line.take import Take
 
 _RECONNECT = 1.0  # Seconds between tries.
@@ -62,6 +63,8 @@ class Feed:
     def __init__(self, camera: Camera, source: Source, host: Host, room: int) -> None:
         self.camera, self.source, self.backlog, self._host = camera, source, Backlog(room), host
         self.last: Shot | None = None
+        self._held: list[Shot | Lost] | None = None
+        self._room = room
         self.interval, self.frames, self.lost_frames = 0.0, 0, 0
         self.trouble: str | None = None
         self.heard = time.monotonic()
@@ -76,12 +79,15 @@ class Feed:
 
     def stop(self, why: str) -> None:
         """After the line has been told to stop. What is open cannot pass."""
-        self._thread.join(_RECONNECT)
         with self._lock:
             for take in [*self._commanded, *self._named.values(), *filter(None, self._switches)]:
                 take.coil.remark(why, doubt=True)
                 self._finish(take)
             self._commanded, self._named, self._switches = [], {}, deque()
+
+    def join(self, seconds: float) -> None:
+        """A process that ends while a driver is in its own code may crash."""
+        self._thread.join(seconds)
 
     @property
     def just_delivered(self) -> bool:
@@ -91,23 +97,42 @@ class Feed:
         """Now, or just before a frame that other cameras may not have delivered yet."""
         return self.last.time - _TOGETHER * self.interval if self.last and self.just_delivered else time.monotonic()
 
+    @contextmanager
+    def holding(self) -> Iterator[None]:
+        """Keep what comes while a coil is being opened, which takes a moment, for `switch` to give it."""
+        with self._lock:
+            self._held = [self.last] if self.last else []
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._held = None
+
     def switch(self, beginning: Take | None, at: float) -> None:
-        """End the coil that a command started, if any, and begin another, if any."""
+        """While `holding`: end the coil that a command started, if any, and begin another, if any."""
         if not self.source.live:
             self._switches.append(beginning)
             self.source.mark(starting=beginning is not None)
             return
         with self._lock:
-            late = self.last if self.last and self.last.time > at else None
+            late = [one for one in self._held or () if isinstance(one, Lost) or one.time > at]
             for take in [take for take in self._commanded if take.ends == math.inf]:
                 take.ends = at
-                self._pay(take, len(late.pixels) if late else 0)
-            if beginning:
-                self._commanded.append(beginning)
-                if late:
-                    self._hand_on(beginning, late.pixels)
+                self._pay(take, sum(len(one.pixels) for one in late if isinstance(one, Shot)))
+            if not beginning:
+                return
+            self._commanded.append(beginning)
+            self.heard = self._counted = time.monotonic()
+            for one in late:
+                if isinstance(one, Lost):
+                    self._lose(beginning, one)
                 else:
-                    self.heard = self._counted = time.monotonic()
+                    self._hand_on(beginning, one.pixels)
+
+    def _hold(self, one: Shot | Lost) -> None:
+        if self._held is not None and self.source.live:
+            full = isinstance(one, Shot) and len(self._held) * one.pixels.nbytes > self._room
+            self._held.append(Lost(1, BEHIND) if full else one)
 
     def _read(self) -> None:
         while not self._host.stopping.is_set():
@@ -147,12 +172,15 @@ class Feed:
                 self._frame(pixels, self._takes(coil))
             case Lost(frames, _, coil):
                 self.lost_frames += frames
+                self._hold(message)
                 for take in self._takes(coil):
                     self._lose(take, message)
             case Remark(text, coil, doubt):
                 for take in self._takes(coil):
                     take.coil.remark(text, doubt=doubt)
             case Begin(coil):
+                if coil in self._named:  # Its source failed before the end, which `_fail` has noted.
+                    self._finish(self._named.pop(coil))
                 self._named[coil] = self._host.join(self, message)
             case End(coil):
                 self._finish(self._named.pop(coil))
@@ -174,6 +202,7 @@ class Feed:
         elif self.last and now - self.last.time < self.camera.silence:
             self.interval += (now - self.last.time - self.interval) * (_SMOOTHING if self.interval else 1)
         self.last, self.heard, self.frames = Shot(pixels, now), now, self.frames + 1
+        self._hold(self.last)
         for take in takes:
             self._hand_on(take, pixels)
             self._pay(take, len(pixels) * (now > take.ends))

@@ -15,7 +15,7 @@ from flawmap.station.archive.database import Archive, now
 
 _BACKLOG = 32  # Pieces of work with defects, whose crops take memory. Beyond it, whoever brings more waits.
 _MOST_WORK = 10_000  # Of any kind. Beyond it, news that is not part of a coil's record is dropped.
-_GATHER = 0.15  # Seconds for which more work is waited for: a commit costs as much as twenty defects.
+_GATHER = 0.1  # Seconds for which more work is waited for: a commit costs as much as twenty defects.
 _RETRY = 1.0  # Seconds.
 _log = logging.getLogger(__name__)
 
@@ -26,6 +26,7 @@ class Work(NamedTuple):
     rows: Callable[[Connection], object]
     files: Callable[[], object] = lambda: None
     done: Callable[[], object] = lambda: None
+    urgent: bool = False
 
 
 class Recorder:
@@ -59,7 +60,9 @@ class Recorder:
         while True:
             with self._changed:
                 self._changed.wait_for(lambda: self._queue)
-                self._changed.wait_for(lambda: len(self._queue) >= _BACKLOG // 2, _GATHER)
+                self._changed.wait_for(
+                    lambda: len(self._queue) >= _BACKLOG // 2 or any(work.urgent for work in self._queue), _GATHER
+                )
                 batch = list(self._queue)
             for work in batch:
                 self._insist(work.files)

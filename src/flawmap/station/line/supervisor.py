@@ -4,9 +4,9 @@ import logging
 import os
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import lru_cache, partial
 
 import numpy as np
@@ -32,6 +32,7 @@ ROOM = 128 << 20  # Bytes of frames that may wait, for all cameras: two seconds 
 _REVIEW = 0.2  # Seconds.
 _KEPT_FRAMES = 2, 200  # The first and last frame of a coil that may be kept. Those between lie ever further apart.
 _FAULT_PAUSE = 5.0  # Seconds between one camera's events about length not inspected.
+_READY = 4  # Products whose models are loaded at the start: as many as the detector keeps.
 _MOST_CLOSING = 16  # Coils that have been ended and are not yet stored.
 _STOPPED = "unfinished: the station was stopped while it was open"
 _log = logging.getLogger(__name__)
@@ -61,11 +62,11 @@ class Line:
         self._commanding, self._joining, self._keeping = threading.Lock(), threading.Lock(), threading.Semaphore(4)
         self._kept = set(np.geomspace(*_KEPT_FRAMES, described.storage.keep_frames).round().astype(int).tolist())
         self._last_fault: dict[str, float] = {}
-        self.recipe = lru_cache(maxsize=8)(self._ready_recipe)
+        self.recipe = lru_cache(maxsize=2 * _READY)(self._ready_recipe)
 
     def run(self) -> None:
         coils.close_interrupted(self._archive)
-        for product in products.listed(self._archive)[:4]:
+        for product in products.listed(self._archive)[:_READY]:
             if product.active:
                 self.recipe(product.active)
         for feed in self.feeds:
@@ -82,6 +83,8 @@ class Line:
         for coil in list(self.open.values()):
             self._end_absent(coil, everywhere=True)
             coil.closed.wait(max(0.0, deadline - time.monotonic()))
+        for feed in self.feeds:
+            feed.join(max(0.0, deadline - time.monotonic()))
         self.recorder.drain(max(0.0, deadline - time.monotonic()))
         for executor in (self._executor, self._keeper):
             executor.shutdown(cancel_futures=True)
@@ -102,10 +105,10 @@ class Line:
                 return coil
             if len(self.open) > _MOST_CLOSING:
                 raise FlawmapError(f"{len(self.open)} earlier coils are still being closed: try again shortly")
-            at = self._switch_time()
-            self.commanded = coil = self._open(coil_id, product or self.default_product)
-            for feed in self.feeds:
-                feed.switch(self._take(coil, feed), at)
+            with self._switching() as at:
+                self.commanded = coil = self._open(coil_id, product or self.default_product)
+                for feed in self.feeds:
+                    feed.switch(self._take(coil, feed), at)
             return coil
 
     def end_coil(self, coil_id: str | None) -> OpenCoil:
@@ -115,13 +118,19 @@ class Line:
                 raise FlawmapError(
                     f"the open coil is {coil.name}" if coil else "no coil that a command started is open"
                 )
-            self.commanded, at = None, self._switch_time()
-            for feed in self.feeds:
-                feed.switch(None, at)
+            with self._switching() as at:
+                self.commanded = None
+                for feed in self.feeds:
+                    feed.switch(None, at)
             return coil
 
-    def _switch_time(self) -> float:
-        return min(feed.switch_time() for feed in self.feeds) if len(self.feeds) > 1 else time.monotonic()
+    @contextmanager
+    def _switching(self) -> Iterator[float]:
+        """Gives the moment at which all cameras change coils."""
+        with ExitStack() as stack:
+            for feed in self.feeds:
+                stack.enter_context(feed.holding())
+            yield min(feed.switch_time() for feed in self.feeds) if len(self.feeds) > 1 else time.monotonic()
 
     def join(self, feed: Feed, begin: Begin) -> Take:
         """For a coil that its cameras name themselves. Whichever comes first opens it."""

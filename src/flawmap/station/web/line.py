@@ -45,7 +45,10 @@ class About(BaseModel):
 
 
 class Events(BaseModel):
+    """Give `last` as the next request's `after`."""
+
     items: list[dict[str, Any]]
+    last: int
 
 
 class Parts(BaseModel):
@@ -154,9 +157,9 @@ def list_events(
     station: Own, after: Id | None = None, limit: Annotated[int, Query(ge=1, le=1000)] = 100, defects: bool = True
 ) -> Events:
     """Those after the one with that id, or else the latest."""
-    return Events(
-        items=[json.loads(event.json) for event in events.news(station.archive, after, limit, defects=defects)]
-    )
+    newest, found = events.latest(station.archive), events.news(station.archive, after, limit, defects=defects)
+    last = max(found[-1].id if found else 0, newest * (len(found) < limit))
+    return Events(items=[json.loads(event.json) for event in found], last=last)
 
 
 @routes.get("/api/events/stream", **giving("text/event-stream"))

@@ -89,7 +89,7 @@ export default async function (main) {
     fill(key, strip.levels, () => [...strip.levels.map((name, level) => [name, `level${level}`]), ["repeating", "repeat"], ["not inspected", "lost"]]
       .filter(([name]) => name).map(([name, className]) => element("span", {}, element("i", { className }), name)));
     const now = performance.now(), rate = (1000 * (strip.rows - previous.rows)) / (now - previous.time);
-    if (rate > 0 && previous.time) speed += (rate - speed) / (speed ? 20 : 1);
+    if (rate >= 0 && previous.time) speed += (rate - speed) / 10;
     previous = { rows: strip.rows, time: now };
     // Only so many defects come with it, so the map goes no further back than they do.
     const known = since ? strip.rows - since : Infinity;
@@ -104,10 +104,10 @@ export default async function (main) {
       if (!document.hidden) {
         const live = await get("/api/live");
         pressed = live.health.load > PRESSED_LOAD;
-        const { items } = await get("/api/events", { after: told, defects: false, limit: 50 });
+        const { items, last } = await get("/api/events", { after: told, defects: false, limit: 50 });
         draw(live);
         items.forEach(tell);
-        told = items.at(-1)?.id ?? told;
+        told = last;
         main.classList.remove("stale");
       }
     } catch (error) {
