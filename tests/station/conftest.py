@@ -17,7 +17,9 @@ def camera():
 def station(tmp_path, camera):
     """One live camera, and two products."""
     recipes = {"sheet": Recipe(**SCALE), "coarse": Recipe(min_area=500, **SCALE)}
-    with serving(tmp_path / "data", {"top": camera}, recipes, cameras=[{"name": "top"}]) as client:
+    with serving(
+        tmp_path / "data", {"top": camera}, recipes, cameras=[{"name": "top", "whole_frames": True}]
+    ) as client:
         yield client
 
 

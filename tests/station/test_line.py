@@ -90,6 +90,14 @@ def test_lost_odd_and_frozen_frames_are_not_inspected(station, camera):
     assert coil["verdict"] == "not_inspected"
 
 
+def test_a_camera_that_stops_just_before_the_end_leaves_the_tail_not_inspected(tmp_path, camera):
+    with serving(tmp_path, {"top": camera}, cameras=[{"name": "top"}]) as station:
+        assert one_coil(station, camera, "A", frames(3))["verdict"] == "pass"
+        station.tell("line/start", coil_id="B")
+        camera.give(*frames(3))
+        assert [gap[:2] for gap in station.gaps(station.tell("line/end"))] == [(600, 800)]
+
+
 def test_a_coil_with_no_frames_does_not_pass(station):
     station.tell("line/start", coil_id="A")
     assert station.tell("line/end")["verdict"] == "not_inspected"
@@ -118,7 +126,7 @@ def test_a_camera_that_drops_out_is_reconnected_and_its_absence_has_a_length(sta
 
 def test_a_silent_camera_is_absent_for_as_long_as_the_other_side_runs(tmp_path):
     top, bottom, shots = Played(), Played(), frames(10)
-    cameras = [{"name": "top"}, {"name": "bottom", "side": "bottom", "silence": 0.5}]
+    cameras = [{"name": "top", "whole_frames": True}, {"name": "bottom", "side": "bottom", "silence": 0.5}]
     with serving(tmp_path, {"top": top, "bottom": bottom}, cameras=cameras) as station:
         station.tell("line/start", coil_id="A")
         bottom.give(*shots[:2])
@@ -134,7 +142,7 @@ def test_when_it_cannot_keep_up_memory_is_bounded_and_the_rest_is_not_inspected(
     monkeypatch.setattr(supervisor, "ROOM", 10 * 200 * 256)
     going, inspect_band = threading.Event(), stream.inspect_band
     monkeypatch.setattr(stream, "inspect_band", lambda *given: going.wait() and inspect_band(*given))
-    with serving(tmp_path, {"top": camera}, cameras=[{"name": "top"}]) as station:
+    with serving(tmp_path, {"top": camera}, cameras=[{"name": "top", "whole_frames": True}]) as station:
         station.tell("line/start", coil_id="A")
         camera.give(*frames(150))
         skipped = station.ask("health")["cameras"][0]["skipped_rows"]

@@ -39,6 +39,7 @@ class Camera(Settings):
         genicam: A GenTL producer's `.cti` file.
         serial: Which of that producer's cameras, if it has several.
         settings: GenICam features to set on connecting, in this order.
+        whole_frames: Its trigger ends a frame with each coil, so that none need follow the end.
         silence: Seconds without a frame after which it counts as absent.
         patience: Seconds to wait for a half-written file.
     """
@@ -56,6 +57,7 @@ class Camera(Settings):
     genicam: Place | None = None
     serial: str | None = None
     settings: dict[str, bool | int | float | str] = Field(default_factory=dict)
+    whole_frames: bool = False
     silence: Positive = 10
     patience: Positive = 30
 

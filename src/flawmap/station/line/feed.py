@@ -258,6 +258,8 @@ class Feed:
         for take in list(self._commanded):
             if now > max(take.ends, self.heard) + max(_LAST_FRAME, _LAST_FRAMES * self.interval):
                 self._commanded.remove(take)
+                if not (self.camera.whole_frames or self.trouble):
+                    self._lose(take, Lost(1, "missing: no frame followed the end, so the tail may not have been seen"))
                 self._finish(take)
 
     def _count_absence(self, height: int, *, ended: bool) -> None:
