@@ -11,6 +11,7 @@ import psutil
 from benchmarks.line import LOOP, drawn_strip
 from benchmarks.station import RECIPES, Paced
 from benchmarks.timing import table
+from flawmap.station.service import tuned_process
 from tests.browser import Page, launched
 from tests.station.rig import Broker, serving
 
@@ -22,7 +23,7 @@ def main():
     part = cv2.imencode(".png", pixels[:512])[1].tobytes()
     with tempfile.TemporaryDirectory() as scratch, launched("chromium") as browser, Broker(Path(scratch)) as broker:
         links = {"cameras": [{"name": "top"}], "mqtt": {"port": broker.port}, "opcua": {"port": 0}}
-        with serving(Path(scratch, "data"), {"top": Paced(pixels, 30e6)}, RECIPES, **links) as station:
+        with tuned_process(), serving(Path(scratch, "data"), {"top": Paced(pixels, 30e6)}, RECIPES, **links) as station:
             Page(browser, str(station.base_url))
             start, process, names = time.monotonic(), psutil.Process(), count()
             for minute in range(2, MINUTES + 1, 2):

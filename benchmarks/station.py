@@ -1,30 +1,36 @@
 """The station: its rate with a browser open, its delay to MQTT, and its answers from a large archive."""
 
 import json
+import os
+import signal
+import subprocess
 import tempfile
 import time
+from contextlib import contextmanager
 from datetime import datetime, timedelta
 from functools import partial
 from itertools import count
 from pathlib import Path
+from unittest.mock import patch
 
 import cv2
 import numpy as np
 
 from benchmarks.growth import crowded
 from benchmarks.line import LOOP, WIDTH, drawn_strip, stream
-from benchmarks.timing import DATA, race, seconds, table, threads
+from benchmarks.timing import DATA, race, seconds, table
 from flawmap import Recipe
 from flawmap.decoding.images import read_image
 from flawmap.sources.cameras.messages import TICK, Player, Rows, Source
+from flawmap.station import status
 from flawmap.station.archive import coils, trends
 from flawmap.station.archive.schema import coils as coil_rows
+from flawmap.station.service import tuned_process
 from flawmap.store.run_folder import RunInfo
-from tests.browser import Page, launched
 from tests.conftest import wait_for
 from tests.station.rig import Broker, serving
 
-HEIGHT, TIMES = 512, 8
+HEIGHT, TIMES, ROUNDS = 512, 6, 5
 RECIPES = {"sheet": Recipe(pixel_size={"across": 0.5, "along": 0.5})}
 
 
@@ -71,35 +77,53 @@ def one_coil(station, names):
     station.station.line.end_coil(None).closed.wait()
 
 
-def rate_and_delay(folder, browser, broker, plant):
+@contextmanager
+def watched_station(folder, camera, broker):
+    """With Chromium on its live screen, and no driver to add to the work. Also gives a function to signal Chromium."""
+    links = {"cameras": [{"name": "top"}], "mqtt": {"port": broker.port}, "opcua": {"port": 0}}
+    flags = ["--headless", "--remote-debugging-port=0", "--window-size=1366,768", f"--user-data-dir={folder}/browser"]
+    flags += ["--disable-background-networking", "--disable-component-update", *["--no-sandbox"] * (os.geteuid() == 0)]
+    with (
+        serving(folder / "data", {"top": camera}, RECIPES, **links) as station,
+        patch.object(status, "live", wraps=status.live) as looks,
+        subprocess.Popen(
+            ["chromium", *flags, str(station.base_url)], stderr=subprocess.DEVNULL, start_new_session=True
+        ) as browser,
+    ):
+        try:
+            wait_for(lambda: looks.call_count > 3)
+            yield station, partial(os.killpg, browser.pid)
+        finally:
+            os.killpg(browser.pid, signal.SIGKILL)
+
+
+def rate_and_delay(folder, broker, plant):
     strips = {"drawn": drawn_strip(LOOP, 16)[0]} | ({"kolektor frames, four abreast": real_frames()} if DATA else {})
-    settings, rows = (
-        {"recipes": RECIPES, "cameras": [{"name": "top"}], "mqtt": {"port": broker.port}, "opcua": {"port": 0}},
-        [],
-    )
+    rows = []
     for at, (name, pixels) in enumerate(strips.items()):
-        with serving(folder / f"rate{at}", {"top": Eager(pixels, TIMES)}, **settings) as station:
-            names, times = count(), {"line": [], "station": []}
-            for _ in range(5):
-                browser.get("about:blank")
-                time.sleep(1)  # For the last coil's page to be drawn.
-                times["line"].append(seconds(partial(stream, pixels, TIMES, RECIPES["sheet"])))
-                Page(browser, str(station.base_url)).sees("#cameras", "top")
-                time.sleep(1)  # For the browser to finish loading.
-                times["station"].append(seconds(partial(one_coil, station, names)))
-        line, own = (TIMES * pixels.size / np.median(each) for each in times.values())
-        camera = Paced(pixels, 0.85 * line)
-        with serving(folder / f"delay{at}", {"top": camera}, **settings) as station:
-            Page(browser, str(station.base_url)).sees("#cameras", "top")
+        names, pairs, times = count(), [], TIMES // (1 + at)
+        with watched_station(folder / f"rate{at}", Eager(pixels, times), broker) as (station, send):
+            for _ in range(ROUNDS):
+                send(signal.SIGSTOP)
+                time.sleep(0.5)  # For the last coil's page to be drawn.
+                alone = seconds(partial(stream, pixels, times, RECIPES["sheet"]))
+                send(signal.SIGCONT)
+                with tuned_process():
+                    pairs.append((times * pixels.size / alone, alone / seconds(partial(one_coil, station, names))))
+        line, share = map(float, np.median(pairs, axis=0))
+        with (
+            tuned_process(),
+            watched_station(folder / f"delay{at}", camera := Paced(pixels, 0.85 * line), broker) as (station, _),
+        ):
             plant.heard.clear()
             coil = station.station.line.start_coil("C", None)
             wait_for(lambda coil=coil: coil.sent["top"], pause=0.001)
             first = len(camera.times) - coil.sent["top"] // HEIGHT
-            time.sleep(20)
+            time.sleep(15)
             lost = station.tell("line/end")["not_inspected_m"]
         heard = [(when, json.loads(text)["box"][3]) for when, topic, text in plant.heard if topic == "flawmap/defect"]
         delays = [when - camera.times[first + (row - 1) // HEIGHT] for when, row in heard]
-        rows.append((name, line / 1e6, own / line, *map(float, np.quantile(delays, (0.5, 1))), lost))
+        rows.append((name, line / 1e6, share, *map(float, np.quantile(delays, (0.5, 1))), lost))
     header = (
         "strip",
         "LineScan, megapixels a second",
@@ -168,8 +192,7 @@ def large_archive(folder):
 
 
 def main():
-    # As `flawmap serve` sets it. LineScan gains from it too.
-    with tempfile.TemporaryDirectory() as scratch, threads(1):
-        with launched("chromium") as browser, Broker(Path(scratch)) as broker, broker.subscriber() as plant:
-            rate_and_delay(Path(scratch), browser, broker, plant)
+    with tempfile.TemporaryDirectory() as scratch:
+        with Broker(Path(scratch)) as broker, broker.subscriber() as plant:
+            rate_and_delay(Path(scratch), broker, plant)
         large_archive(Path(scratch))

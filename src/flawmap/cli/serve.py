@@ -75,20 +75,21 @@ def _transfer(data: Path, runs: list[Path], product: str | None, backup: Path | 
 
 
 def _run(described: "Description", data: Path, port: int | None, demo: bool) -> None:
-    import cv2
-
     from flawmap.runs.executors import quiet_opencv
     from flawmap.station import demo as drawn
-    from flawmap.station.service import running
+    from flawmap.station.service import running, tuned_process
     from flawmap.station.web.app import listen, server_for
 
     quiet_opencv()
-    # Each core has a band of its own, so OpenCV's threads would only get in the way.
-    cv2.setNumThreads(1)
     logging.basicConfig(format="%(asctime)s %(message)s", handlers=[_Saying()])
     bound, address = listen(described.http if port is None else described.http.model_copy(update={"port": port}))
     # Ctrl-C or SIGTERM is how a station is meant to end.
-    with bound, suppress(KeyboardInterrupt), drawn.running_demo(data) if demo else running(described, data) as station:
+    with (
+        bound,
+        tuned_process(),
+        suppress(KeyboardInterrupt),
+        drawn.running_demo(data) if demo else running(described, data) as station,
+    ):
         server = server_for(station)
         say(f"Data: {station.archive.folder}")
         if station.opcua:

@@ -1,5 +1,6 @@
 """The whole station but its HTTP: archive, line, jobs and links, started and stopped together."""
 
+import sys
 import threading
 from collections.abc import Iterator, Mapping
 from concurrent.futures import Executor, ThreadPoolExecutor
@@ -7,6 +8,8 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+
+import cv2
 
 from flawmap.errors import FlawmapError, SettingError
 from flawmap.records.recipe import Recipe
@@ -27,6 +30,7 @@ from flawmap.strip.scanner import strip_recipe
 
 DEFAULT = "default"
 _LARGE = 3000  # Defects from which a coil's page is worth a process of its own, which does not slow the line.
+_SWITCH = 0.0002  # Seconds.
 _LAST_WORK = 10.0  # Seconds that stopping may take.
 
 
@@ -37,6 +41,21 @@ class Station:
     line: Line
     jobs: Jobs
     opcua: str | None
+
+
+@contextmanager
+def tuned_process() -> Iterator[None]:
+    """Settings for the whole process, which a library could not make."""
+    threads, interval = cv2.getNumThreads(), sys.getswitchinterval()
+    # Each core has a band of its own, so OpenCV's threads would only get in the way.
+    cv2.setNumThreads(1)
+    # A band needs the interpreter's lock thousands of times, and must not wait 5 ms whenever another thread has it.
+    sys.setswitchinterval(_SWITCH)
+    try:
+        yield
+    finally:
+        cv2.setNumThreads(threads)
+        sys.setswitchinterval(interval)
 
 
 @contextmanager

@@ -1,7 +1,10 @@
 """What must be done now and then: watch the disk, apply the retention, and clear out the station's own notes."""
 
+import ctypes
+import platform
 import shutil
 from collections.abc import Mapping
+from itertools import count
 
 from flawmap.records.station import Description
 from flawmap.station.archive import events, retention
@@ -10,12 +13,12 @@ from flawmap.station.archive.taken import Taken
 from flawmap.station.line.supervisor import Line
 from flawmap.station.links.mqtt import SENT
 
-_PAUSE = 5.0  # Seconds.
+_PAUSE, _TRIM = 5.0, 6  # Seconds for a turn, and turns between returns of free memory to the system.
 
 
 def keep_up(described: Description, archive: Archive, line: Line, taken: Mapping[str, Taken]) -> None:
     """Until the line stops."""
-    while not line.stopping.is_set():
+    for turn in count():
         try:
             free = shutil.disk_usage(archive.folder).free / 1e9
             warning = f"only {free:.1f} GB are free. When it is full, nothing can be inspected"
@@ -29,4 +32,8 @@ def keep_up(described: Description, archive: Archive, line: Line, taken: Mapping
             line.alarms.set("upkeep", None)
         except Exception as error:  # The disk must still be watched.
             line.alarms.set("upkeep", str(getattr(error, "orig", error)))
-        line.stopping.wait(_PAUSE)
+        if turn % _TRIM == 0 and platform.libc_ver()[0] == "glibc":
+            # Freed memory stays with the thread that used it, so a process with many would grow for hours.
+            ctypes.CDLL(None).malloc_trim(0)
+        if line.stopping.wait(_PAUSE):
+            return

@@ -23,7 +23,7 @@ from flawmap.station.line.supervisor import Line
 SENT = "mqtt_sent"  # The fact that has the last event which the broker is known to have.
 _WINDOW = 500  # Events that may be on their way. The rest wait in the database, so memory stays bounded.
 _KEEPALIVE = 5  # Seconds. The broker sends the last will after one and a half of these.
-_BUSY, _IDLE = 0.01, 0.2  # Seconds between looks for acknowledgements, and for another process's events.
+_BUSY, _IDLE = 0.05, 0.5  # Seconds between looks for acknowledgements, and for another process's events.
 _SAVE = 1.0  # Seconds. After a kill, up to this much is sent again.
 
 

@@ -2,8 +2,8 @@
 
 import asyncio
 import json
-import threading
 from collections.abc import AsyncIterator
+from concurrent.futures import ThreadPoolExecutor
 from itertools import count
 from typing import Annotated, Any, Literal
 
@@ -30,7 +30,8 @@ routes = APIRouter(tags=["line"])
 MOST_STREAMS = 32
 _CLOSING = 30.0  # Seconds that the end of a coil is waited for.
 _LOOK, _KEEPALIVE = 0.1, 50  # Seconds between looks for events, and looks between signs of life.
-_inspecting = threading.Semaphore(2)  # A large image takes a gigabyte.
+# A large image takes a gigabyte, and the allocator keeps some of that for each thread that has inspected one.
+_inspecting = ThreadPoolExecutor(2, "parts")
 
 
 class About(BaseModel):
@@ -127,10 +128,10 @@ def inspect(
 ) -> Response:
     """Inspect a discrete part. The body is an image file; one that cannot be read gets a `not_inspected` record."""
     version = products.active(station.archive, product := product or station.line.default_product)
-    with _inspecting:
-        record = parts.inspect(
-            station.archive, uploaded_frame(upload), name, product, version, station.line.recipe(version)
-        )
+    recipe = station.line.recipe(version)
+    record = _inspecting.submit(
+        lambda: parts.inspect(station.archive, uploaded_frame(upload), name, product, version, recipe)
+    ).result()
     return Response(record.line(), media_type="application/json")
 
 

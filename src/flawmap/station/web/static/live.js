@@ -1,7 +1,7 @@
 import { button, card, choice, coilLink, get, lengthOf, line, may, muted, pause, post, productNames, about, tools } from "./shared.js";
 
 // The browser may share the line's processors, so it draws less often while the inspection is pressed.
-const REFRESH = 500, PRESSED_REFRESH = 2000, PRESSED_LOAD = 0.5;
+const REFRESH = 500, PRESSED_REFRESH = 3000, PRESSED_LOAD = 0.5;
 const SECONDS_IN_SIGHT = 4, LEAST_IN_SIGHT = 10000, EVENTS = 8;
 const TOLD = {
   coil: (event) => `${event.coil_id} began, as ${event.product}`,
