@@ -108,6 +108,16 @@ def test_a_coil_that_ends_while_its_folder_is_away_does_not_pass(watching, tmp_p
         wait_for(lambda: station.ask("health")["status"] == "ok")
 
 
+def test_a_coil_that_ends_after_its_camera_has_stopped_writing_does_not_pass(tmp_path):
+    (tmp_path / "in").mkdir()
+    with serving(tmp_path / "data", cameras=[{"name": "top", "folder": tmp_path / "in", "silence": 1}]) as station:
+        station.tell("line/start", coil_id="A")
+        write(tmp_path / "in", frames(2))
+        wait_for(lambda: (health := station.ask("health"))["cameras"][0]["frames"] == 2 and health["alarms"])
+        coil = station.tell("line/end")
+        assert (coil["verdict"], "no frame for 1 seconds" in coil["reason"]) == ("not_inspected", True)
+
+
 def test_a_side_whose_folder_never_comes_is_not_inspected(tmp_path):
     cameras = [{"name": side, "side": side, "folder": tmp_path / side, "patience": 1} for side in ("top", "bottom")]
     write(tmp_path / "top/A", frames(2), end=True)

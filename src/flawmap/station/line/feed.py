@@ -186,6 +186,9 @@ class Feed:
                 self._finish(self._named.pop(coil))
             case Boundary():
                 for take in self._commanded:
+                    # File names show a frame that is missing only once a later one has come.
+                    if self.trouble and self.camera.folder and not self.camera.whole_frames:
+                        take.coil.remark(f"it ended while camera {self.camera.name} was {self.trouble}", doubt=True)
                     self._finish(take)
                 self._commanded, self.heard = list(filter(None, [self._switches.popleft()])), time.monotonic()
             case None:
