@@ -34,19 +34,23 @@ def _counts() -> list[int]:
 
 
 @contextmanager
-def one_blas_thread() -> Iterator[None]:
-    """The limit is the whole process's: the first of several users sets it, and the last lifts it."""
+def one_blas_thread() -> Iterator[int]:
+    """The limit is the whole process's: the first of several users sets it, and the last lifts it.
+
+    It gives the number of threads that BLAS had, which the caller may now use itself.
+    """
     global _users, _limit
     with _lock:
         _users += 1
-        if _limit is None and max(before := _counts(), default=1) > 1:
+        threads = 1 if _limit else max(before := _counts(), default=1)
+        if threads > 1:
             limit = _blas().limit(limits=1)
             # threadpoolctl heeds only the thread that set a limit, until that thread leaves one of its blocks.
             # The last user may be another thread, so control is given back at once, by a block that changes nothing.
             with _blas().limit(limits=None):
                 _limit = limit if _counts() != before else None
     try:
-        yield
+        yield min(threads, _MOST_THREADS)
     finally:
         with _lock:
             _users -= 1

@@ -156,7 +156,7 @@ def test_a_trivial_split_is_not_converged():
         ([1, 2], "2-D"),
         (np.zeros((0, 3)), "empty"),
         ([[1, np.inf]], "infinite"),
-        ([[1j]], "real"),
+        ([["1"]], "numbers"),
         ([[np.nan]], "missing"),
     ],
 )

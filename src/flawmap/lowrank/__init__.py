@@ -9,9 +9,11 @@ from flawmap.lowrank._factored import bilinear_rpca, orthonormal_rpca
 from flawmap.lowrank._inductive import inductive_rpca
 from flawmap.lowrank._problem import Options
 from flawmap.lowrank._representation import low_rank_representation
-from flawmap.lowrank._result import Decomposition, InductiveDecomposition
+from flawmap.lowrank._result import Decomposition, InductiveDecomposition, TensorDecomposition
 from flawmap.lowrank._solvers import SOLVERS
 from flawmap.lowrank._spectral import nonconvex_rpca, rpca, schatten_rpca
+from flawmap.lowrank._tensor import tensor_rpca
+from flawmap.lowrank._completion import Completion, complete, examine
 
 if TYPE_CHECKING:
     from flawmap.lowrank._estimator import RobustPCA as RobustPCA
@@ -32,6 +34,11 @@ __all__ = [
     "orthonormal_rpca",
     "penalties",
     "rpca",
+    "tensor_rpca",
+    "TensorDecomposition",
+    "complete",
+    "examine",
+    "Completion",
     "schatten_rpca",
 ]
 

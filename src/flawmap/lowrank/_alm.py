@@ -27,6 +27,10 @@ Callback = Callable[[Progress], bool | None]
 
 
 class Model(Protocol):
+    @property
+    def pace(self) -> float:
+        """How many times mu is to grow by rho in the next round: 1 as a rule, and 0 to hold it."""
+
     def sweep(self, mu: float, next_mu: float) -> float:
         """Minimise over each block once, step the multipliers, and return the relative residual.
 
@@ -62,18 +66,25 @@ def solve(model: Model, schedule: Schedule, callback: Callback | None = None) ->
     residuals = []
     mu = schedule.mu
     for iteration in range(1, schedule.max_iterations + 1):
-        next_mu = min(schedule.rho * mu, max(schedule.mu_max, mu))
+        next_mu = min(schedule.rho**model.pace * mu, max(schedule.mu_max, mu))
         residual = model.sweep(mu, next_mu)
         residuals.append(residual)
         stop = callback is not None and callback(Progress(iteration, residual))
-        if stop or residual < schedule.tolerance:
-            return Outcome(np.array(residuals), residual < schedule.tolerance)
+        converged = residual < schedule.tolerance and model.pace > 0
+        if stop or converged:
+            return Outcome(np.array(residuals), converged)
         mu = next_mu
     warn(
         f"no convergence in {schedule.max_iterations} rounds: the residual is {residuals[-1]:.1e} and "
         f"the tolerance {schedule.tolerance:.1e}; raise max_iterations"
     )
     return Outcome(np.array(residuals), False)
+
+
+def finite_or_warn(finite: bool) -> bool:
+    if not finite:
+        warn("the result is not finite, as the values are too large for their type: scale them down, or use float64")
+    return finite
 
 
 def warn(message: str) -> None:

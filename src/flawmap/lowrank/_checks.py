@@ -1,6 +1,7 @@
 """Checks made once, at a solver's entrance."""
 
 import math
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -8,6 +9,7 @@ from numpy.typing import ArrayLike
 from flawmap._arrays import Array
 from flawmap.errors import FlawmapError, SettingError
 from flawmap.limits import MATRIX_VALUES
+from flawmap.lowrank._frames import frame_values, is_frame
 
 
 def require(
@@ -25,25 +27,36 @@ def require(
         raise SettingError(f"{name} must be {wanted}, not {value}")
 
 
-def real_matrix(matrix: ArrayLike, name: str = "the matrix", missing: ArrayLike | None = None) -> Array:
-    """The input as float64, unless it is float32, with NaN where missing. It may share the input's memory."""
-    array = np.asarray(matrix.toarray() if hasattr(matrix, "toarray") else matrix)
-    if array.dtype.kind not in "biuf":
-        raise FlawmapError(f"{name} must hold real numbers, not {array.dtype}")
-    if array.ndim != 2:
-        raise FlawmapError(f"{name} must be 2-D, but its shape is {array.shape}")
+def numbers(given: Any, name: str = "the matrix", missing: ArrayLike | None = None, *, axes: int | None = 2) -> Array:
+    """The input in double precision, unless it is in single, with NaN where missing. It may share the input's memory."""
+    if hasattr(given, "toarray"):
+        MATRIX_VALUES.admit(math.prod(given.shape), name)
+        given = given.toarray()
+    array = frame_values(given, name) if is_frame(given) else np.asarray(given)
+    if array.dtype.kind not in "biufc":
+        raise FlawmapError(f"{name} must hold numbers, not {array.dtype}")
+    if axes and array.ndim != axes:
+        raise FlawmapError(f"{name} must be {axes}-D, but its shape is {array.shape}")
     if array.size == 0:
         raise FlawmapError(f"{name} is empty: its shape is {array.shape}")
     MATRIX_VALUES.admit(array.size, name)
-    single = array.dtype.kind == "f" and array.dtype.itemsize == 4
-    array = array.astype(np.float32 if single else np.float64, copy=False)
-    if isinstance(matrix, np.ma.MaskedArray):
-        array = np.where(np.ma.getmaskarray(matrix), np.nan, array)
+    single, double = (np.complex64, np.complex128) if array.dtype.kind == "c" else (np.float32, np.float64)
+    array = array.astype(single if array.dtype.type is single else double, copy=False)
+    if isinstance(given, np.ma.MaskedArray):
+        array = np.where(np.ma.getmaskarray(given), np.nan, array)
     if missing is not None:
         hidden = np.asarray(missing)
         if hidden.shape != array.shape or hidden.dtype != bool:
             raise FlawmapError(f"mask must be boolean and of shape {array.shape}, not {hidden.dtype} {hidden.shape}")
         array = np.where(hidden, np.nan, array)
+    return array
+
+
+def real_matrix(given: ArrayLike, name: str = "the matrix", missing: ArrayLike | None = None) -> Array:
+    """As `numbers`, where complex and infinite values are errors."""
+    array = numbers(given, name, missing)
+    if np.iscomplexobj(array):
+        raise FlawmapError(f"{name} must hold real numbers, not {array.dtype}")
     if np.isinf(array).any():
         raise FlawmapError(f"{name} holds infinite values")
     return array

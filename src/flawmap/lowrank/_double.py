@@ -2,6 +2,7 @@
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import linalg
 
 from flawmap._arrays import Array
 from flawmap._jit import kernel
@@ -9,7 +10,7 @@ from flawmap._threads import one_blas_thread
 from flawmap.errors import FlawmapError
 from flawmap.lowrank._alm import Callback, Schedule, solve
 from flawmap.lowrank._checks import real_matrix, require
-from flawmap.lowrank._result import Decomposition
+from flawmap.lowrank._result import Decomposition, scaled_back
 from flawmap.lowrank.penalties import L21, GraphSmoothness, InverseWeighted, Spectral
 
 
@@ -55,15 +56,14 @@ def double_low_rank(
         raise FlawmapError("features holds NaN, and double_low_rank cannot fill missing entries")
     graph = _checked_laplacian(laplacian, matrix.shape[1])
 
-    scale = float(np.linalg.norm(matrix.astype(np.float64))) / np.sqrt(matrix.shape[1]) or 1.0
+    scale = float(linalg.norm(matrix.astype(np.float64).ravel() / np.sqrt(matrix.shape[1]))) or 1.0
     model = _DoubleLowRank(np.divide(matrix, scale, dtype=np.float64, order="C"), graph, alpha, beta)
     outcome = solve(model, schedule, callback)
     # The weights make the problem non-convex, and some schedules end with the roles exchanged.
     parts = sorted((model.defect, model.background), key=lambda part: float(np.vdot(part, part)))
-    defect, background = ((scale * part).astype(matrix.dtype) for part in parts)
-    u, s, vt = np.linalg.svd(background, full_matrices=False)
+    u, s, vt = np.linalg.svd(parts[1], full_matrices=False)
     rank = int((s > 1e-6 * s[0]).sum())
-    return Decomposition(background, defect, (u[:, :rank], s[:rank], vt[:rank]), *outcome)
+    return scaled_back(features, matrix.dtype, scale, parts[1], parts[0], (u[:, :rank], s[:rank], vt[:rank]), outcome)
 
 
 def _checked_laplacian(laplacian: ArrayLike, size: int) -> Array:
@@ -78,6 +78,8 @@ def _checked_laplacian(laplacian: ArrayLike, size: int) -> Array:
 
 class _DoubleLowRank:
     """Each part has a copy that carries its second penalty, tied to it by a constraint."""
+
+    pace = 1.0
 
     def __init__(self, features: Array, laplacian: Array, alpha: float, beta: float) -> None:
         self.features = features

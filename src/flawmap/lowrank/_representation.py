@@ -7,7 +7,7 @@ from flawmap._arrays import Array
 from flawmap.errors import FlawmapError
 from flawmap.lowrank._alm import Schedule, solve
 from flawmap.lowrank._checks import real_matrix
-from flawmap.lowrank._result import Decomposition
+from flawmap.lowrank._result import Decomposition, scaled_back
 from flawmap.lowrank._svd import Factors
 from flawmap.lowrank.penalties import L1, L21, Spectral
 
@@ -24,12 +24,14 @@ def low_rank_representation(matrix: ArrayLike, lam: float | Array = 3.0) -> Deco
     scale = float(s[0]) or 1.0
     model = _Representation(data / scale, u, s / scale, L21(lam))
     outcome = solve(model, Schedule(1.25, 1.2, 1e10, 1e-6, 500))
-    low_rank = Factors(scale * model.basis, model.coordinates)
-    return Decomposition(np.matmul(*low_rank), scale * model.errors, low_rank.svd(1e-6 * scale), *outcome)
+    low_rank = Factors(model.basis, model.coordinates)
+    return scaled_back(matrix, data.dtype, scale, np.matmul(*low_rank), model.errors, low_rank.svd(1e-6), outcome)
 
 
 class _Representation:
     """The best Z lies in X's row space, so only its coordinates there are sought."""
+
+    pace = 1.0
 
     def __init__(self, data: Array, u: Array, s: Array, sparsity: L21) -> None:
         self.data, self.basis, self.gain, self.sparsity = data, u * s, 1 / (1 + s[:, None] ** 2), sparsity

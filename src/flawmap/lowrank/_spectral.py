@@ -9,11 +9,12 @@ from numpy.typing import ArrayLike
 
 from flawmap._arrays import Array
 from flawmap.errors import SettingError
+from flawmap.lowrank._alternation import USUAL_RHO
 from flawmap.lowrank._checks import require
-from flawmap.lowrank._problem import LowRankStep, Options, Problem
+from flawmap.lowrank._problem import Options, Problem
 from flawmap.lowrank._result import Decomposition
 from flawmap.lowrank._sparse import Loss
-from flawmap.lowrank._svd import Factors, Shrinker
+from flawmap.lowrank._svd import Factors, Shrinker, Target
 from flawmap.lowrank.penalties import L1, Concave, Etp, Gamma, Log, Lp, Penalty, Power, Scad
 
 LossName = Literal["l1", "l21"]
@@ -32,7 +33,7 @@ def rpca(
     """Convex robust PCA: minimise `|L|_* + lam |S|` subject to `L + S = matrix`.
 
     Args:
-        matrix: Any real 2-D array. It is not changed.
+        matrix: Any 2-D array or DataFrame, real or complex. It is not changed.
         loss: `l1` for corrupted entries, `l21` for corrupted columns.
         column_weights: With `l21`, a factor on `lam` for each column.
         **options: See `Options`. For an m x n matrix, `lam` is `1 / sqrt(max(m, n))` with `l1`,
@@ -44,11 +45,11 @@ def rpca(
     usual = 0.75 / (1 + math.sqrt(0.1 * problem.shape[1] / problem.shape[0])) if by_columns else problem.usual_lam
     lam: float | Array = problem.setting("lam", usual, above=0)
     if column_weights is not None:
-        weights = np.asarray(column_weights, problem.data.dtype)
+        weights = np.asarray(column_weights, float)
         if not by_columns or weights.shape != problem.shape[1:] or not (weights >= 0).all():
             raise SettingError(f"column_weights needs loss='l21' and {problem.shape[1]} weights, none negative")
         lam = lam * weights
-    return problem.run(_shrinking(problem, lambda _, count: L1()), Loss(lam, by_columns=by_columns), rho=1.5)
+    return problem.run(Shrinking(problem), Loss(lam, by_columns=by_columns), rho=USUAL_RHO)
 
 
 def nonconvex_rpca(
@@ -63,7 +64,7 @@ def nonconvex_rpca(
     It recovers higher ranks and heavier corruption than `rpca`.
 
     Args:
-        matrix: Any real 2-D array. It is not changed.
+        matrix: Any 2-D array or DataFrame, real or complex. It is not changed.
         penalty: The penalty on the sparse part.
         gamma: Where the rank function levels off, as a share of the largest singular value.
         **options: See `Options`. `lam` is `1 / sqrt(max(m, n))`.
@@ -80,7 +81,7 @@ def nonconvex_rpca(
         return L1(rank_function.slope(np.pad(last, (0, count))[:count]))
 
     loss = Loss(problem.setting("lam", problem.usual_lam, above=0), concave)
-    return problem.run(_shrinking(problem, tangent), loss, rho=1.15)
+    return problem.run(Shrinking(problem, tangent), loss, rho=1.15)
 
 
 def schatten_rpca(
@@ -91,7 +92,7 @@ def schatten_rpca(
     Singular values are measured in units of the matrix's mean one.
 
     Args:
-        matrix: Any real 2-D array. It is not changed.
+        matrix: Any 2-D array or DataFrame, real or complex. It is not changed.
         loss: `l21` finds corrupted columns, as in the paper. Corrupted entries need `l1`.
         p: The power, above 0 and at most 1.
         c: The weights' scale: 3 with `l21`, 1.5 with `l1`.
@@ -111,8 +112,10 @@ def schatten_rpca(
     lam = problem.setting(
         "lam", 1.5 / (columns * min(rows, columns)) ** 0.25 if by_columns else problem.usual_lam, above=0
     )
-    step = _shrinking(problem, lambda _, count: Power(p, weights[:count]))
-    return problem.run(step, Loss(lam, by_columns=by_columns), rho=1.2)
+    step = Shrinking(problem, lambda _, count: Power(p, weights[:count]))
+    # With a low first penalty, wild entries pull hard enough to start a component, which a concave cost then keeps.
+    mu = None if by_columns else 2.5 / (problem.spectral_norm or 1)
+    return problem.run(step, Loss(lam, by_columns=by_columns), rho=1.2, mu=mu)
 
 
 def _by_columns(loss: str) -> bool:
@@ -121,12 +124,21 @@ def _by_columns(loss: str) -> bool:
     return loss == "l21"
 
 
-def _shrinking(problem: Problem, penalty: Callable[[Array, int], Penalty]) -> LowRankStep:
-    """`penalty` is given the last round's singular values, and the number that it is to shrink."""
+class Shrinking:
+    """The low-rank step that shrinks singular values.
 
-    shrinker = Shrinker(problem.data.shape[1])
+    `penalty` is given the last round's singular values, and the number that it is to shrink.
+    """
 
-    def step(target: Array, mu: float) -> Factors:
-        return shrinker(target, lambda values: penalty(shrinker.values, len(values)).prox(values, 1 / mu))
+    def __init__(
+        self, problem: Problem, penalty: Callable[[Array, int], Penalty] = lambda *_: L1(), most: int | None = None
+    ) -> None:
+        self._shrinker, self._penalty = Shrinker(problem.data.shape[1], most), penalty
 
-    return step
+    @property
+    def cut_short(self) -> bool:
+        return self._shrinker.cut_short
+
+    def __call__(self, target: Target, mu: float) -> Factors:
+        last = self._shrinker.values
+        return self._shrinker(target, lambda values: self._penalty(last, len(values)).prox(values, 1 / mu))

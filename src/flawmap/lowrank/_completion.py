@@ -1,0 +1,1 @@
+Completion=complete=examine=None
