@@ -3,7 +3,7 @@ import os
 import subprocess
 import sys
 import time
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 import pytest
@@ -12,6 +12,7 @@ from PIL import Image
 
 from flawmap import pretrained
 from flawmap.cli import run
+from flawmap.decoding.video import VideoFile
 from flawmap.synthetic import Surface
 from tests.browser import LAPTOP, Page, launched
 
@@ -80,6 +81,13 @@ def cli(capsys):
         return (status, *capsys.readouterr())
 
     return call
+
+
+def save_video(path, frames):
+    with closing(VideoFile(path, 25)) as video:
+        for frame in frames:
+            video.write(frame)
+    return path
 
 
 def save(path, pixels, **options):

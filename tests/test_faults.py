@@ -13,10 +13,9 @@ import tifffile
 
 import flawmap
 from flawmap import _jit, lowrank
-from flawmap.decoding.video import write_video
 from flawmap.runs import scan
 from flawmap.synthetic import Surface
-from tests.conftest import records, save
+from tests.conftest import records, save, save_video
 
 
 def test_a_header_that_claims_ten_gigapixels(cli, tmp_path, flawed):
@@ -43,7 +42,7 @@ def test_a_later_page_past_the_limit_is_not_decoded(cli, tmp_path, flawed, monke
 def test_limits_on_matrices_and_videos(cli, tmp_path, monkeypatch):
     with pytest.raises(flawmap.FlawmapError, match="FLAWMAP_MAX_VALUES"):
         lowrank.rpca(np.broadcast_to(1.0, (10**6, 10**6)))
-    write_video(tmp_path / "a.avi", np.zeros((30, 32, 32), np.uint8), 25)
+    save_video(tmp_path / "a.avi", np.zeros((30, 32, 32), np.uint8))
     monkeypatch.setenv("FLAWMAP_MAX_VALUES", "9999")
     status, _, errors = cli("decompose", tmp_path / "a.avi", "--out", tmp_path / "out")
     assert (status, "a.avi: too large" in errors) == (2, True)

@@ -179,3 +179,77 @@ def test_threads_change_nothing():
     with threadpool_limits(1):
         alone = lowrank.rpca(matrix)
     np.testing.assert_allclose(lowrank.rpca(matrix).low_rank, alone.low_rank, atol=1e-9)
+
+
+@pytest.mark.parametrize("problem", [(20000, 120, 8), (700, 500, 8), (500, 500, 40, 0.15), (150, 3000, 3)])
+def test_the_adaptive_pace_loses_no_accuracy(problem):
+    truth, matrix = planted(*problem)
+    parts = lowrank.rpca(matrix)
+    assert (parts.rank, parts.converged) == (problem[2], True)
+    assert error(parts.low_rank, truth) < 2e-6
+    assert np.mean((parts.sparse != 0) != (matrix != truth)) < 1e-4
+
+
+def test_a_tight_tolerance_is_reached_on_a_large_matrix():
+    truth, matrix = planted(400, 300, 3)
+    assert error(lowrank.rpca(matrix, tolerance=1e-11).low_rank, truth) < 1e-10
+
+
+@pytest.mark.parametrize("solve", [lowrank.bilinear_rpca, lowrank.orthonormal_rpca])
+def test_a_rank_limit_holds(solve):
+    truth, matrix = planted(150, 120, 6)
+    assert solve(matrix, rank=4).rank == 4
+    assert error(solve(matrix, rank=6).low_rank, truth) < 1e-5
+
+
+@exact
+@pytest.mark.parametrize("shape", [(110, 90), (90, 110)])
+def test_complex_matrices(solve, shape):
+    random = np.random.default_rng(0)
+
+    def waves(*size):
+        return random.normal(size=size) + 1j * random.normal(size=size)
+
+    truth = waves(shape[0], 3) @ waves(3, shape[1])
+    matrix = truth + 5 * waves(*shape) * (random.random(shape) < 0.1)
+    parts = solve(matrix)
+    u, s, vt = parts.factors
+    assert max(error(parts.low_rank, truth), error(u * s @ vt, truth), error(parts.sparse, matrix - truth)) < 1e-5
+    assert solve(matrix.astype(np.complex64)).low_rank.dtype == np.complex64
+
+
+def test_the_complex_objective_matches_cvxpy():
+    matrix = planted(8, 7, 2, 0.3)[1] + 1j * planted(8, 7, 2, 0.3, seed=1)[1]
+    low = cvxpy.Variable(matrix.shape, complex=True)
+    objective = cvxpy.normNuc(low) + 0.4 * cvxpy.sum(cvxpy.abs(matrix - low))
+    best = cvxpy.Problem(cvxpy.Minimize(objective)).solve(solver="CLARABEL")
+    found = lowrank.rpca(matrix, lam=0.4).low_rank
+    assert np.linalg.norm(found, "nuc") + 0.4 * np.abs(matrix - found).sum() == pytest.approx(best, rel=1e-3)
+
+
+@pytest.mark.parametrize("sigma", [0, 0.001, 0.1])
+@pytest.mark.parametrize("offset", [0, 100])
+def test_noise_is_measured(sigma, offset):
+    truth, matrix = planted(150, 120, 4)
+    noisy = matrix + offset + np.random.default_rng(1).normal(0, sigma, matrix.shape)
+    parts = lowrank.rpca(noisy, noise="auto")
+    assert parts.noise == pytest.approx(sigma, rel=0.2)
+    assert parts.rank < 12
+    assert np.mean((parts.sparse != 0) == (matrix != truth)) > 0.98
+
+
+@exact
+@pytest.mark.parametrize(("kind", "size"), [(np.float32, 1e37), (np.float32, 1e-36), (np.float64, 1e300)])
+def test_the_ends_of_the_range(solve, kind, size):
+    truth, matrix = planted(80, 70, 2)
+    parts = solve((matrix * size).astype(kind))
+    assert parts.converged and np.isfinite(parts.factors[1]).all()
+    assert error(parts.low_rank.astype(float) / size, truth) < 1e-3
+
+
+@pytest.mark.parametrize("solve", [lowrank.rpca, lowrank.table_rpca])
+def test_a_result_that_overflows_is_not_converged(solve):
+    matrix = np.outer(np.linspace(1, 3, 40), np.linspace(0.5, 1, 30)).astype(np.float32) * np.float32(1e38)
+    matrix[-1, -1] *= -1
+    with pytest.warns(lowrank.ConvergenceWarning, match="not finite"):
+        assert not solve(matrix).converged

@@ -1,94 +1,116 @@
 """`flawmap decompose`."""
 
-import json
-import math
-import time
-import warnings
+import re
+import sys
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from flawmap.cli import options
-from flawmap.cli.console import announce_compiling, progress_bar, say
-from flawmap.errors import FlawmapError, SettingError
+from flawmap.cli.console import announce_compiling, progress_bar, said, say
+from flawmap.errors import SettingError
+
+_SEPARATOR_NAMES = {"tab": "\t", "space": " "}
+
+
+def _option(panel: str, text: str, *names: str, **more: Any) -> Any:
+    return Option(*names, help=text, rich_help_panel=panel, **more)
 
 
 def decompose(
-    source: Annotated[Path, Argument(metavar="INPUT", help="A .npy or CSV matrix, an image, a folder or a video.")],
+    source: Annotated[Path, Argument(metavar="INPUT", help="A CSV or .npy table, an image, a folder or a video.")],
     out: options.Out,
-    solver: Annotated[str, Option(help="rpca, bilinear, orthonormal, inductive, nonconvex or schatten.")] = "rpca",
-    lam: Annotated[float | None, Option(help="Weight of the sparse part; a larger one leaves less in it.")] = None,
-    loss: Annotated[str | None, Option(help="rpca, schatten: l1 for entries, l21 for whole columns.")] = None,
-    penalty: Annotated[str | None, Option(help="nonconvex: lp, log, etp or scad.")] = None,
-    rank: Annotated[int | None, Option(help="bilinear, orthonormal: the most that the rank may be.")] = None,
-    noise: Annotated[float | None, Option(help="Standard deviation of dense noise, in the input's units.")] = None,
-    tolerance: Annotated[float | None, Option(help="The relative residual at which to stop.")] = None,
-    max_iterations: Annotated[int | None, Option(help="The most rounds to run.")] = None,
-    patch: Annotated[int | None, Option(help="Split one image as patches of this size; removes stripes.")] = None,
-    decimal: Annotated[str | None, Option(metavar=".|,", help="A CSV file's decimal mark, where unclear.")] = None,
+    solver: Annotated[
+        str, _option("Solver", "rpca, bilinear, orthonormal, inductive, nonconvex, schatten or tensor.")
+    ] = "rpca",
+    lam: Annotated[
+        float | None, _option("Solver", "Weight of the sparse part; a larger one leaves less in it.")
+    ] = None,
+    loss: Annotated[str | None, _option("Solver", "rpca, schatten: l1 for entries, l21 for whole columns.")] = None,
+    penalty: Annotated[str | None, _option("Solver", "nonconvex: lp, log, etp or scad.")] = None,
+    rank: Annotated[
+        int | None, _option("Solver", "bilinear, orthonormal, --online: the most that the rank may be.")
+    ] = None,
+    noise: Annotated[
+        str | None, _option("Solver", "Standard deviation of dense noise, or auto, as for frames.")
+    ] = None,
+    tolerance: Annotated[float | None, _option("Solver", "The relative residual at which to stop.")] = None,
+    max_iterations: Annotated[int | None, _option("Solver", "The most rounds to run.")] = None,
+    plain: Annotated[
+        bool, _option("Tables", "Split the numbers as they are, without standardising.", "--plain")
+    ] = False,
+    separator: Annotated[str | None, _option("Tables", "What is between cells: a character, tab or space.")] = None,
+    decimal: Annotated[str | None, _option("Tables", "The decimal mark.", metavar=".|,")] = None,
+    header_rows: Annotated[int | None, _option("Tables", "Rows above the numbers.", min=0)] = None,
+    label_columns: Annotated[int | None, _option("Tables", "Columns to the left of the numbers.", min=0)] = None,
+    missing: Annotated[list[str] | None, _option("Tables", "A text that marks a missing cell. Repeatable.")] = None,
+    patch: Annotated[
+        int | None, _option("Pictures", "Split one image as patches of this size; removes stripes.")
+    ] = None,
+    frames: Annotated[str | None, _option("Pictures", "From 0, without STOP.", metavar="START:STOP[:STEP]")] = None,
+    size: Annotated[str | None, _option("Pictures", "Shrink the frames.", metavar="WIDTH[xHEIGHT]")] = None,
+    online: Annotated[bool, _option("Pictures", "Split frames as they come, at any length.", "--online")] = False,
+    memory: Annotated[float | None, _option("Pictures", "--online: the frames over which the past fades: 100.")] = None,
+    arrays: Annotated[bool | None, _option("Pictures", "Write exact .npy files: the default, unless --online.")] = None,
 ) -> int:
-    """Split a matrix, image, image stack or video into a low-rank part and a sparse part."""
-    import numpy as np
-
-    from flawmap import lowrank
-    from flawmap._files import require_unused, write_whole
-    from flawmap._version import __version__
-    from flawmap.decoding.images import encode_image
-    from flawmap.runs.decompose import open_subject
+    """Split a table, image, image stack or video into a low-rank part and a sparse part."""
+    from flawmap.decoding.tables import Layout
+    from flawmap.lowrank import ConvergenceWarning
+    from flawmap.runs import decompose as run
     from flawmap.runs.executors import quiet_opencv
 
     quiet_opencv()
     announce_compiling()
-    solve = lowrank.SOLVERS[solver]
     if decimal not in (None, ".", ","):
         raise SettingError("--decimal must be . or ,")
-    require_unused(out)
-    subject = open_subject(source, patch=patch, decimal=decimal)
-    if subject.kind != "matrix" and tolerance is None:
-        tolerance = 1e-4  # Far under one grey level.
-    if subject.kind == "image" and lam is None and loss != "l21" and (loss or solver not in ("inductive", "schatten")):
-        # A photograph is only roughly of low rank, and keeps more detail with a heavier weight.
-        lam = 1.5 / math.sqrt(max(subject.matrix.shape))
-    given = {"lam": lam, "loss": loss, "penalty": penalty, "rank": rank, "noise": noise}
+    separator = _SEPARATOR_NAMES.get(separator or "", separator)
+    if separator is not None and (len(separator) != 1 or separator in '"\r\n'):
+        raise SettingError("--separator must be one character, tab or space")
+    given = {"lam": lam, "loss": loss, "penalty": penalty, "rank": rank, "noise": _noise(noise)}
     given |= {"tolerance": tolerance, "max_iterations": max_iterations}
-    settings: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
-
-    started = time.perf_counter()
-    with progress_bar("Decomposing", 1) as show, warnings.catch_warnings(record=True) as notes:
-        warnings.simplefilter("always", lowrank.ConvergenceWarning)
-        digits = math.log(min(max(tolerance or 1e-6, 1e-300), 0.5))
-        try:
-            parts = solve(
-                subject.matrix, callback=lambda now: show(math.log(now.residual + 1e-300) / digits), **settings
-            )
-        except FlawmapError as error:
-            raise FlawmapError(f"{source}: {error}") from None
-    summary = {
-        "format_version": 1,
-        "flawmap_version": __version__,
-        "source": str(source),
-        "kind": subject.kind,
-        "matrix_shape": subject.matrix.shape,
-        "solver": solver,
-        "settings": settings | ({"patch": patch} if patch else {}),
-        "rank": parts.rank,
-        "sparse_share": np.count_nonzero(parts.sparse) / parts.sparse.size,
-        "iterations": parts.iterations,
-        "converged": bool(parts.converged),
-        "seconds": round(time.perf_counter() - started, 3),
-        "residuals": parts.residuals.tolist(),
-    }
-    out.mkdir(parents=True, exist_ok=True)
-    low_rank = subject.restore(parts.low_rank)
-    if subject.kind != "matrix" and subject.matrix.min() >= 0:
-        low_rank = np.maximum(low_rank, 0)
-    subject.write(low_rank, out / "low_rank")
-    subject.write(subject.restore(parts.sparse), out / "sparse")
-    write_whole(out / "picture.png", encode_image(subject.picture(parts.low_rank, parts.sparse), ".png"))
-    write_whole(out / "summary.json", json.dumps(summary, indent=2).encode())
-    for note in notes:
-        say(str(note.message), error=True)
-    say(f"Rank {parts.rank}, {parts.iterations} rounds, {summary['sparse_share']:.1%} of entries in the sparse part")
+    settings = {name: value for name, value in given.items() if value is not None}
+    layout = Layout(separator, decimal, header_rows, label_columns, tuple(missing or ()))
+    of_frames = (_frames(frames), _size(size), online, memory, arrays)
+    with said(ConvergenceWarning), progress_bar("Decomposing", 1) as show:
+        summary = run.decompose(run.Request(source, out, solver, settings, plain, layout, patch, *of_frames, show))
+    _tell(summary)
     say(f"Results: {out}")
-    return 0 if parts.converged else 1
+    return 0 if summary["converged"] else 1
+
+
+def _tell(summary: dict[str, Any]) -> None:
+    if read := summary.get("read_as"):
+        rows, columns = summary["matrix_shape"]
+        say(f"Read {rows} rows of {columns} numbers, separator {read['separator']!r}, decimal {read['decimal']!r}")
+        for row in read["heading"][:5]:
+            say(f"Taken as a heading: {', '.join(filter(None, row))[:200]}")
+        if read["label_columns"]:
+            say(f"Taken as labels: {read['label_columns']} column(s), beginning with {', '.join(read['first_labels'])}")
+    rounds = f"{summary['iterations']} rounds, " if "iterations" in summary else ""
+    noise = f"noise {summary['noise']:.3g}, " if summary.get("noise") else ""
+    say(f"Rank {summary['rank']}, {rounds}{noise}{summary['sparse_share']:.1%} of entries in the sparse part")
+    if "suspects" in summary:
+        say(f"{summary['missing']} cells filled, {summary['suspects']} suspect")
+
+
+def _noise(text: str | None) -> float | str | None:
+    try:
+        return text if text in (None, "auto") else float(text or "")
+    except ValueError:
+        raise SettingError(f"--noise must be a number or auto, not {text!r}") from None
+
+
+def _frames(text: str | None) -> range | None:
+    if text is None:
+        return None
+    found = re.fullmatch(r"(\d{0,15}):(\d{0,15})(?::([1-9]\d{0,15}))?", text)
+    if not (frames := found and range(int(found[1] or 0), int(found[2] or sys.maxsize), int(found[3] or 1))):
+        raise SettingError(f"--frames must be START:STOP or START:STOP:STEP, such as 100:300, not {text!r}")
+    return frames
+
+
+def _size(text: str | None) -> tuple[int, ...] | None:
+    if text is not None and not re.fullmatch(r"[1-9]\d*(x[1-9]\d*)?", text):
+        raise SettingError(f"--size must be WIDTH or WIDTHxHEIGHT, such as 320x240, not {text!r}")
+    return None if text is None else tuple(map(int, text.split("x")))

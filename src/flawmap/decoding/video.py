@@ -1,10 +1,11 @@
-"""Read and write short videos."""
+"""Read and write videos a frame at a time."""
 
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
 
 import cv2
-import numpy as np
 
 from flawmap._arrays import Array
 from flawmap.errors import FlawmapError
@@ -12,33 +13,60 @@ from flawmap.errors import FlawmapError
 VIDEO_SUFFIXES = frozenset({".avi", ".mp4", ".m4v", ".mov", ".mkv", ".mpg", ".mpeg", ".webm", ".wmv"})
 
 
-def read_video(path: Path, admit: Callable[[int], None]) -> tuple[Array, float]:
-    """RGB frames and their rate. `admit` is told the number of values, and raises if it is too many."""
-    capture = cv2.VideoCapture(str(path.absolute()), cv2.CAP_FFMPEG)
-    try:
-        sizes = (cv2.CAP_PROP_FRAME_COUNT, cv2.CAP_PROP_FRAME_HEIGHT, cv2.CAP_PROP_FRAME_WIDTH)
-        count, height, width = (max(0, int(capture.get(size))) for size in sizes)
-        admit(count * height * width * 3)
-        frames = []
-        while (read := capture.read())[0]:
-            frames.append(read[1][..., ::-1])
-            admit(len(frames) * read[1].size)
-        if len(frames) < 2:
-            raise FlawmapError(f"{path}: cannot be decoded as a video of two or more frames")
-        # The count in a header is an estimate, so only a clear shortfall means a cut file.
-        if len(frames) < 0.9 * count - 2:
-            raise FlawmapError(f"{path}: cut short: only {len(frames)} of its {count} frames can be decoded")
-        return np.array(frames), capture.get(cv2.CAP_PROP_FPS) or 25.0
-    finally:
-        capture.release()
+class Video:
+    """A video file.
+
+    Attributes:
+        length: The number of frames that its header gives, which is an estimate.
+        rate: Frames a second.
+    """
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        with self._opened() as capture:
+            self.length = max(0, int(capture.get(cv2.CAP_PROP_FRAME_COUNT)))
+            self.rate = max(capture.get(cv2.CAP_PROP_FPS), 0) or 25.0
+
+    def frames(self, wanted: range) -> Iterator[tuple[int, Array]]:
+        """The RGB frames with these numbers, as far as there are any."""
+        with self._opened() as capture:
+            for number in count():
+                if number >= wanted.stop:
+                    return
+                if not capture.grab():
+                    break
+                if number in wanted:
+                    yield number, cv2.cvtColor(capture.retrieve()[1], cv2.COLOR_BGR2RGB)
+        if number < 2:
+            raise FlawmapError(f"{self._path}: cannot be decoded as a video of two or more frames")
+        # Only a clear shortfall means a cut file.
+        if number < 0.9 * self.length - 2:
+            raise FlawmapError(f"{self._path}: cut short: only {number} of its {self.length} frames can be decoded")
+
+    @contextmanager
+    def _opened(self) -> Iterator[cv2.VideoCapture]:
+        capture = cv2.VideoCapture(str(self._path.absolute()), cv2.CAP_FFMPEG)
+        try:
+            yield capture
+        finally:
+            capture.release()
 
 
-def write_video(path: Path, frames: Array, rate: float) -> None:
-    """Motion JPEG in AVI, which every OpenCV build writes and every player shows."""
-    size = frames.shape[2:0:-1]
-    writer = cv2.VideoWriter(str(path.absolute()), cv2.CAP_OPENCV_MJPEG, cv2.VideoWriter.fourcc(*"MJPG"), rate, size)
-    if not writer.isOpened():
-        raise OSError(f"{path}: cannot be written")
-    for frame in frames:
-        writer.write(cv2.cvtColor(frame, cv2.COLOR_RGB2BGR if frame.ndim == 3 else cv2.COLOR_GRAY2BGR))
-    writer.release()
+class VideoFile:
+    """Motion JPEG in AVI, which every player shows. The format needs even sides, so an odd one gains a pixel."""
+
+    def __init__(self, path: Path, rate: float) -> None:
+        self._path, self._rate, self._writer = path, rate, cv2.VideoWriter()
+
+    def write(self, frame: Array) -> None:
+        frame = cv2.copyMakeBorder(frame, 0, frame.shape[0] % 2, 0, frame.shape[1] % 2, cv2.BORDER_REPLICATE)
+        name, code, colour = str(self._path.absolute()), cv2.VideoWriter.fourcc(*"MJPG"), frame.ndim == 3
+        if not (
+            self._writer.isOpened()
+            or self._writer.open(name, cv2.CAP_FFMPEG, code, self._rate, frame.shape[1::-1], colour)
+        ):
+            raise OSError(f"{self._path}: cannot be written")
+        self._writer.write(cv2.cvtColor(frame, cv2.COLOR_RGB2BGR) if colour else frame)
+
+    def close(self) -> None:
+        self._writer.release()

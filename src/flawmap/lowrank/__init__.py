@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 from flawmap.lowrank import penalties
 from flawmap.lowrank._alm import ConvergenceWarning, Progress
+from flawmap.lowrank._completion import Completion, complete, examine
 from flawmap.lowrank._double import double_low_rank
 from flawmap.lowrank._factored import bilinear_rpca, orthonormal_rpca
 from flawmap.lowrank._inductive import inductive_rpca
@@ -12,8 +13,9 @@ from flawmap.lowrank._representation import low_rank_representation
 from flawmap.lowrank._result import Decomposition, InductiveDecomposition, TensorDecomposition
 from flawmap.lowrank._solvers import SOLVERS
 from flawmap.lowrank._spectral import nonconvex_rpca, rpca, schatten_rpca
+from flawmap.lowrank._stream import OnlineSplit, online_rpca
+from flawmap.lowrank._table import TableDecomposition, table_rpca
 from flawmap.lowrank._tensor import tensor_rpca
-from flawmap.lowrank._completion import Completion, complete, examine
 
 if TYPE_CHECKING:
     from flawmap.lowrank._estimator import RobustPCA as RobustPCA
@@ -21,25 +23,29 @@ if TYPE_CHECKING:
 # RobustPCA is left out, so that `import *` works without scikit-learn.
 __all__ = [
     "SOLVERS",
+    "Completion",
     "ConvergenceWarning",
     "Decomposition",
     "InductiveDecomposition",
+    "OnlineSplit",
     "Options",
     "Progress",
+    "TableDecomposition",
+    "TensorDecomposition",
     "bilinear_rpca",
+    "complete",
     "double_low_rank",
+    "examine",
     "inductive_rpca",
     "low_rank_representation",
     "nonconvex_rpca",
+    "online_rpca",
     "orthonormal_rpca",
     "penalties",
     "rpca",
-    "tensor_rpca",
-    "TensorDecomposition",
-    "complete",
-    "examine",
-    "Completion",
     "schatten_rpca",
+    "table_rpca",
+    "tensor_rpca",
 ]
 
 

@@ -28,7 +28,7 @@ def require(
 
 
 def numbers(given: Any, name: str = "the matrix", missing: ArrayLike | None = None, *, axes: int | None = 2) -> Array:
-    """The input in double precision, unless it is in single, with NaN where missing. It may share the input's memory."""
+    """The input in double precision, unless it is in single, with NaN where missing. It may share its memory."""
     if hasattr(given, "toarray"):
         MATRIX_VALUES.admit(math.prod(given.shape), name)
         given = given.toarray()
@@ -59,4 +59,13 @@ def real_matrix(given: ArrayLike, name: str = "the matrix", missing: ArrayLike |
         raise FlawmapError(f"{name} must hold real numbers, not {array.dtype}")
     if np.isinf(array).any():
         raise FlawmapError(f"{name} holds infinite values")
+    return array
+
+
+def real_table(given: Any, missing: ArrayLike | None = None) -> Array:
+    """As `real_matrix`, where a column with no value is an error too."""
+    array = real_matrix(given, "the table", missing)
+    if (empty := np.flatnonzero(np.isnan(array).all(axis=0))).size:
+        name = repr(given.columns[empty[0]]) if is_frame(given) else empty[0] + 1
+        raise FlawmapError(f"column {name} of the table has no value")
     return array

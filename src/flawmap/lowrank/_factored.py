@@ -57,7 +57,9 @@ class _Bilinear:
 
     def __call__(self, target: Target, mu: float) -> Factors:
         size = self._size
-        lengths = np.maximum(np.pad(self._lengths, (0, size), constant_values=1 / np.sqrt(mu))[:size], _SEED / np.sqrt(mu))
+        lengths = np.maximum(
+            np.pad(self._lengths, (0, size), constant_values=1 / np.sqrt(mu))[:size], _SEED / np.sqrt(mu)
+        )
         directions = widened(self._directions, size, self._random)
         left, back = target.sketch(directions * (lengths / (lengths**2 + 1 / mu)))
         right = np.linalg.solve(gram(left) + np.eye(size) / mu, back)

@@ -29,3 +29,13 @@ def labelled_like(table: Any, values: Array) -> Any:
     if not is_frame(table):
         return values
     return sys.modules["pandas"].DataFrame(values, index=table.index, columns=table.columns, copy=False)
+
+
+def filled_frame(frame: Any, values: Array, changed: Array) -> Any:
+    """A copy of the frame with new values. Only a column that has changed and held whole numbers changes its type."""
+    filled = frame.copy()
+    for place in np.flatnonzero(changed.any(axis=0)).tolist():
+        kind = frame.dtypes.iloc[place]
+        kind = kind if kind.kind == "f" else "float64" if isinstance(kind, np.dtype) else "Float64"
+        filled.isetitem(place, sys.modules["pandas"].array(values[:, place], dtype=kind))
+    return filled

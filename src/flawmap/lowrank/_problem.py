@@ -21,6 +21,7 @@ from flawmap.lowrank._svd import Factors, adjoint, gram, leading_values
 
 _WILD = 6  # Entries this many times the usual size are cut down when scales are judged.
 _SAMPLED_ROWS, _SAMPLED_VALUES = 256, 60_000
+_NARROW = 64
 _LARGE = 100_000  # From this many values, the pace adapts and the early rounds run in single precision.
 
 
@@ -69,13 +70,16 @@ class Problem:
             self._copy(given.T if self.turned else given)
             count = min(len(self.data), max(_SAMPLED_ROWS, _SAMPLED_VALUES // self.data.shape[1]))
             self._sampled = np.sort(np.random.default_rng(0).choice(len(self.data), count, replace=False))
-            top = float(leading_values(self.tamed(self._rough[self._sampled]), 4)[0][0])
+            # Following every direction makes it exact, and so free of the columns' order and signs.
+            followed = self.data.shape[1] if self.data.shape[1] <= _NARROW else 4
+            top = float(leading_values(self.tamed(self._rough[self._sampled]), followed)[0][0])
             self.spectral_norm = top * math.sqrt(len(self.data) / count) or self.norm
             self.noise = self._noise()
         self.tolerance = self.setting("tolerance", 1e-5 if self._real is np.float32 else 1e-6, above=0)
 
     def _copy(self, given: Array) -> None:
-        self.data = data = np.empty(given.shape, given.dtype)
+        data: Array = np.empty(given.shape, given.dtype)
+        self.data = data
         single = np.complex64 if np.iscomplexobj(given) else np.float32
         rough = data.size >= _LARGE and data.dtype != single and (self.options.get("tolerance") or 1) >= 1e-8
         self._rough = np.empty(given.shape, single) if rough else data
@@ -87,7 +91,7 @@ class Problem:
                     self._rough[rows] = data[rows]
             sizes, missing = np.abs(self._rough[rows]).ravel(), 0
             if np.isnan(peak := sizes.max()):
-                missing, peak = np.count_nonzero(np.isnan(sizes)), np.fmax(sizes, 0, out=sizes).max()
+                missing, peak = int(np.isnan(sizes).sum()), np.fmax(sizes, 0, out=sizes).max()
             if np.isinf(peak) and np.isinf(given[rows]).any():
                 raise FlawmapError("the matrix holds infinite values")
             np.clip(sizes, 0, _WILD * self._bulk, out=sizes)
@@ -170,8 +174,8 @@ class Problem:
         if self.turned:
             low_rank, sparse, u, vt = low_rank.T, sparse.T, vt.T, u.T
         converged = finite_or_warn(finite and bool(np.isfinite(s).all())) and converged
-        parts = (labelled_like(self._given, part) for part in (low_rank, sparse))
-        return Decomposition(*parts, (u, s, vt), residuals, converged, noise=self.noise * self.unit)
+        low_rank, sparse = labelled_like(self._given, low_rank), labelled_like(self._given, sparse)
+        return Decomposition(low_rank, sparse, (u, s, vt), residuals, converged, noise=self.noise * self.unit)
 
 
 def _usual_size(given: Array) -> float:
@@ -182,5 +186,3 @@ def _usual_size(given: Array) -> float:
         if (sizes := sizes[(sizes > 0) & (sizes < np.inf)]).size:
             return float(np.quantile(sizes, 0.6, method="lower"))
     return 1.0
-
-

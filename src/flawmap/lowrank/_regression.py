@@ -10,13 +10,15 @@ from flawmap._arrays import Array
 from flawmap._jit import kernel
 
 _FITTED_VALUES = 200_000
-_ROUNDS = 25
-_FREEDOM = 5.0
-_SUSPECT = 4.0
-_WIDEST_ROW = 4.0
+_ROUNDS = 12
+_FREEDOM = 50.0  # Heavier tails let a row's errors hide one another.
+SUSPECT = 4.0  # Standard deviations from the prediction.
+_WIDEST_ROW = 4.0  # A row that is odd throughout is allowed up to this many times the variance.
 _FIRST_BOUND = 3.5
-_PRIOR_ROWS = 1.0
+_PRIOR_ROWS = 2.0  # For each column.
 _RIDGE = 1e-7
+# Skewed columns alone make up to about 1% of cells suspect. Those are true values, and worth predicting from.
+_MANY_SUSPECTS, _SURELY_WRONG = 0.025, 15.0
 
 
 def predict_cells(table: Array) -> tuple[Array, Array]:
@@ -32,19 +34,23 @@ def predict_cells(table: Array) -> tuple[Array, Array]:
         covariance = ((expected.T * weights) @ expected + unknown) / weights.sum() + _RIDGE * np.eye(width)
         # More of each column's own noise keeps a short table from being fitted too closely.
         covariance += np.diag(_PRIOR_ROWS * width / count / np.linalg.inv(covariance).diagonal())
-    return _expect(table, mean, covariance)[:2]
+    expected, suspect, *_ = _expect(table, mean, covariance)
+    if 0 < (share := suspect.mean()) < _MANY_SUSPECTS:
+        bound = min(SUSPECT * _MANY_SUSPECTS / share, _SURELY_WRONG)
+        expected = np.where(suspect, expected, _expect(table, mean, covariance, bound)[0])
+    return np.where(suspect | np.isnan(table), expected, table), suspect
 
 
-def _expect(rows: Array, mean: Array, covariance: Array) -> tuple[Array, Array, Array, Array]:
+def _expect(rows: Array, mean: Array, covariance: Array, bound: float = SUSPECT) -> tuple[Array, Array, Array, Array]:
     """The rows as expected, their suspect cells, their weights, and the summed covariance of what was predicted."""
     expected, suspect = np.array(rows - mean, order="C"), np.zeros(rows.shape, bool)
     weights, unknown = np.empty(len(rows)), np.zeros_like(covariance)
-    _condition(expected, np.linalg.inv(covariance), suspect, weights, unknown, _FREEDOM, _SUSPECT, _WIDEST_ROW)
+    _condition(expected, np.linalg.inv(covariance), bound, suspect, weights, unknown)
     return expected + mean, suspect, weights, unknown
 
 
 @kernel
-def _condition(rows: Array, precision: Array, suspect: Array, weights: Array, unknown: Array, _FREEDOM, _SUSPECT, _WIDEST_ROW) -> None:
+def _condition(rows: Array, precision: Array, bound: float, suspect: Array, weights: Array, unknown: Array) -> None:
     """Set aside each row's missing cells, then its worst cell for as long as that is suspect, and predict them."""
     width = rows.shape[1]
     swept, pull, aside = np.empty_like(precision), np.empty(width), np.empty(width, np.bool_)
@@ -63,7 +69,7 @@ def _condition(rows: Array, precision: Array, suspect: Array, weights: Array, un
             if aside[i]:
                 _sweep(swept, pull, i)
         while True:
-            # With the others known, cell i lies pull[i] / swept[i, i] from its prediction, with variance 1 / swept[i, i].
+            # Cell i lies pull[i] / swept[i, i] from what the others predict, with variance 1 / swept[i, i].
             worst, surprise, distance, known = 0, 0.0, 0.0, 0
             for i in range(width):
                 if not aside[i]:
@@ -71,7 +77,7 @@ def _condition(rows: Array, precision: Array, suspect: Array, weights: Array, un
                     if pull[i] ** 2 > surprise * swept[i, i]:
                         worst, surprise = i, pull[i] ** 2 / swept[i, i]
             unruly = min((_FREEDOM + max(distance - surprise, 0.0)) / (_FREEDOM + known - 1), _WIDEST_ROW)
-            if surprise <= _SUSPECT**2 * unruly:
+            if surprise <= bound**2 * unruly:
                 break
             aside[worst] = suspect[n, worst] = True
             _sweep(swept, pull, worst)

@@ -63,7 +63,9 @@ def scaled_back(
         low_rank, sparse, s = (low_rank * scale).astype(dtype), (sparse * scale).astype(dtype), s * scale
     finite = finite_or_warn(all(np.isfinite(part).all() for part in (low_rank, sparse, s)))
     parts = labelled_like(given, low_rank), labelled_like(given, sparse)
-    return Decomposition(*parts, (u.astype(dtype), s, vt.astype(dtype)), outcome.residuals, outcome.converged and finite)
+    return Decomposition(
+        *parts, (u.astype(dtype), s, vt.astype(dtype)), outcome.residuals, outcome.converged and finite
+    )
 
 
 @dataclass(frozen=True, eq=False, repr=False)

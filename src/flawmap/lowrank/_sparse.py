@@ -84,13 +84,18 @@ class Remainder:
         def both_ways(blocks: Blocks) -> Any:
             return sum(adjoint(np.matmul(block, basis, out=product[rows])) @ block for rows, block in blocks)
 
-        return product, sum(self._step(both_ways))
+        return product, np.sum(self._step(both_ways), axis=0)
 
     def whole(self) -> Array:
         if self._whole is None or self._whole.dtype != self._data.dtype:
             self._whole = np.empty_like(self._data)
         whole = self._whole
-        self._step(lambda blocks: [np.copyto(whole[rows], block) for rows, block in blocks])
+
+        def keep(blocks: Blocks) -> None:
+            for rows, block in blocks:
+                whole[rows] = block
+
+        self._step(keep)
         return whole
 
     def finish(self, unit: float, noise_bound: float, rounding: float) -> tuple[Array, Array, bool]:
@@ -161,7 +166,7 @@ def _cut_off(value: Any, limit: Any) -> Any:
     """The value with its size cut down to the limit, or zero for NaN. For use in kernels."""
 
 
-@overload(_cut_off, inline="always")
+@overload(_cut_off, inline="always")  # type: ignore[untyped-decorator]
 def _cut_off_by_type(value: Any, limit: Any) -> Callable[[Any, Any], Any]:
     def real(value: Any, limit: Any) -> Any:
         return min(max(value, -limit), limit) if value == value else np.float32(0)
@@ -175,11 +180,18 @@ def _cut_off_by_type(value: Any, limit: Any) -> Callable[[Any, Any], Any]:
 
 @kernel
 def _entrywise(
-    data: Array, fitted: Array, limits: Array, damping: float, rescale: float, multiplier: Array, gaps: Array, cuts: Array
+    data: Array,
+    fitted: Array,
+    limits: Array,
+    damping: float,
+    rescale: float,
+    multiplier: Array,
+    gaps: Array,
+    cuts: Array,
 ) -> None:
     """Soft thresholding. What it cuts off is the new multiplier, and `fitted` becomes the target.
 
-    `limits` has one row, or one for each. `gaps` gets each row's squared residual, and `cuts` its count of entries in S.
+    `limits` has one row, or one for each. `gaps` gets each row's squared residual, and `cuts` its entries in S.
     """
     for i in range(data.shape[0]):
         row, total, count = min(i, len(limits) - 1), np.float32(0), np.int32(0)
@@ -196,7 +208,14 @@ def _entrywise(
 
 @kernel
 def _parts(
-    data: Array, fitted: Array, limits: Array, damping: float, multiplier: Array, small: float, slack: float, unit: float
+    data: Array,
+    fitted: Array,
+    limits: Array,
+    damping: float,
+    multiplier: Array,
+    small: float,
+    slack: float,
+    unit: float,
 ) -> bool:
     """Turn `data` into S, scale it and `fitted` by `unit`, and say whether all is finite."""
     wild = 0

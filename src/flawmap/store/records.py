@@ -11,7 +11,7 @@ from typing import Literal, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from flawmap.decoding.tables import as_text
+from flawmap.decoding.rows import as_text
 from flawmap.errors import FlawmapError
 from flawmap.records.candidates import Candidates
 from flawmap.records.defect import Defect, Side

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from flawmap._arrays import Array
-from flawmap.decoding.tables import as_text, read_rows
+from flawmap.decoding.rows import as_text, read_rows
 from flawmap.errors import SettingError
 from flawmap.inspection.framing import Source
 from flawmap.records.defect import Defect
