@@ -75,7 +75,7 @@ def cases(folder, times):
         matrix = matrix.T if name in ("bilinear", "inductive") else matrix
         np.save(folder / "m.npy", matrix)
         loss = {"loss": "l1"} if name == "schatten" else {}
-        flags = ("--solver", name, *(["--loss", "l1"] if loss else []))
+        flags = ("--plain", "--solver", name, *(["--loss", "l1"] if loss else []))
         yield f"decompose, {name}", partial(solver, matrix, **loss), ("decompose", folder / "m.npy", *flags, *out)
 
 

@@ -10,7 +10,7 @@ from flawmap.lowrank._problem import Options, Problem
 from flawmap.lowrank._result import Decomposition
 from flawmap.lowrank._sparse import Loss
 from flawmap.lowrank._spectral import Shrinking
-from flawmap.lowrank._svd import FIRST_SIZE, Factors, Target, adjoint, gram, right_singular, room_for, widened
+from flawmap.lowrank._svd import FIRST_SIZE, Factors, Target, adjoint, right_singular, room_for, widened
 
 # Rows of V are measured in units of 1 / sqrt(mu). One that has shrunk to nothing could never grow again, so each
 # is multiplied as if it had at least this length.
@@ -61,8 +61,8 @@ class _Bilinear:
             np.pad(self._lengths, (0, size), constant_values=1 / np.sqrt(mu))[:size], _SEED / np.sqrt(mu)
         )
         directions = widened(self._directions, size, self._random)
-        left, back = target.sketch(directions * (lengths / (lengths**2 + 1 / mu)))
-        right = np.linalg.solve(gram(left) + np.eye(size) / mu, back)
+        left, back, squares = target.sketch(directions * (lengths / (lengths**2 + 1 / mu)))
+        right = np.linalg.solve(squares + np.eye(size) / mu, back)
         self._lengths, turn = right_singular(adjoint(right))
         self._directions = adjoint(right) @ turn / np.maximum(self._lengths, 1e-7 * self._lengths[0])
         rank = int((self._lengths > _SEED / np.sqrt(mu)).sum())

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any, TypeVar
 
 import numpy as np
@@ -12,7 +13,7 @@ from numba.extending import overload
 from flawmap._arrays import Array
 from flawmap._jit import kernel
 from flawmap.lowrank._blocks import Passes
-from flawmap.lowrank._svd import Factors, adjoint
+from flawmap.lowrank._svd import Factors, adjoint, gram
 from flawmap.lowrank.penalties import Concave
 
 T = TypeVar("T")
@@ -77,14 +78,19 @@ class Remainder:
         else:
             self._limits = self._even(limit)
 
-    def sketch(self, basis: Array) -> tuple[Array, Array]:
+    def sketch(self, basis: Array) -> tuple[Array, Array, Array]:
         basis = np.ascontiguousarray(basis, self._data.dtype)
         product = np.empty((len(self._data), basis.shape[1]), basis.dtype)
 
         def both_ways(blocks: Blocks) -> Any:
-            return sum(adjoint(np.matmul(block, basis, out=product[rows])) @ block for rows, block in blocks)
+            back = squares = 0
+            for rows, block in blocks:
+                own = np.matmul(block, basis, out=product[rows])
+                back, squares = back + adjoint(own) @ block, squares + gram(own)  # type: ignore[assignment]
+            return back, squares
 
-        return product, np.sum(self._step(both_ways), axis=0)
+        backs, squares = zip(*self._step(both_ways), strict=True)
+        return product, reduce(np.add, backs), reduce(np.add, squares)
 
     def whole(self) -> Array:
         if self._whole is None or self._whole.dtype != self._data.dtype:

@@ -1,5 +1,6 @@
 """A learned subspace, and how new samples that are corrupted too are placed in it."""
 
+import math
 from dataclasses import dataclass
 from functools import cache
 
@@ -7,7 +8,8 @@ import numpy as np
 
 from flawmap._arrays import Array
 
-_ROUNDS, _RHO = 150, 1.12
+_RHO, _LONG_RHO = 1.12, 1.4  # A long sample has so many values for each coordinate that it settles faster.
+_LAST_LIMIT = 4e-8
 _PROBES, _PROBES_PER_COMPONENT = 1024, 100
 _BLOCK_VALUES = 100_000
 
@@ -63,9 +65,10 @@ def _least_deviations(samples: Array, basis: Array) -> Array:
     sizes = np.where((data != 0) | ~data.any(axis=1, keepdims=True), np.abs(data), np.inf)
     middle = np.isfinite(sizes).sum(axis=1, keepdims=True) // 2
     limit = 3 * np.take_along_axis(np.sort(sizes, axis=1), middle, axis=1) * known
+    rho = _LONG_RHO if data.shape[1] >= max(_PROBES, _PROBES_PER_COMPONENT * len(basis)) else _RHO
     fitted, multiplier = np.zeros((2, *data.shape))
-    for _ in range(_ROUNDS if len(basis) else 1):
+    for _ in range(round(-math.log(_LAST_LIMIT, rho)) if len(basis) else 1):
         pull = np.minimum(np.maximum(data - fitted + multiplier, -limit), limit)
-        coordinates = (fitted + (1 + 1 / _RHO) * pull - multiplier) @ inverse
-        fitted, multiplier, limit = coordinates @ basis, pull / _RHO, limit / _RHO
+        coordinates = (fitted + (1 + 1 / rho) * pull - multiplier) @ inverse
+        fitted, multiplier, limit = coordinates @ basis, pull / rho, limit / rho
     return coordinates

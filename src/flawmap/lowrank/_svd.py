@@ -43,8 +43,8 @@ class Factors(NamedTuple):
 class Target(Protocol):
     """A tall matrix T that may never be held whole. Each round, one of these may be asked of it, once."""
 
-    def sketch(self, basis: Array) -> tuple[Array, Array]:
-        """`P = T @ basis` and `P' @ T`."""
+    def sketch(self, basis: Array) -> tuple[Array, Array, Array]:
+        """`P = T @ basis`, `P' @ T` and `P' @ P`."""
 
     def whole(self) -> Array:
         """T itself."""
@@ -55,9 +55,9 @@ class Held(NamedTuple):
 
     matrix: Array
 
-    def sketch(self, basis: Array) -> tuple[Array, Array]:
+    def sketch(self, basis: Array) -> tuple[Array, Array, Array]:
         product = self.matrix @ basis.astype(self.matrix.dtype)
-        return product, adjoint(product) @ self.matrix
+        return product, adjoint(product) @ self.matrix, gram(product)
 
     def whole(self) -> Array:
         return self.matrix
@@ -121,8 +121,8 @@ class Shrinker:
     def __call__(self, target: Target, shrink: Callable[[Array], Array]) -> Factors:
         size = min(self._size, self._most + _SPARE)
         if _GRAM_SHARE * size < len(self._basis):
-            product, back = target.sketch(widened(self._basis, size, self._random))
-            whitening, _ = _whitening(gram(product))
+            product, back, squares = target.sketch(widened(self._basis, size, self._random))
+            whitening, _ = _whitening(squares)
             rows = adjoint(adjoint(whitening) @ back)
             values, turn = right_singular(rows)
             # Values near rounding give vectors of any length.

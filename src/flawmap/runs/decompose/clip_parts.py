@@ -97,7 +97,8 @@ class _Outputs(ExitStack):
 
     def add(self, frame: Named, low_rank: Array, sparse: Array) -> None:
         kind, form = frame.pixels.dtype, self._clip.form
-        self.finite &= bool(np.isfinite(low_rank).all())
+        # Whole numbers cannot overflow the solver.
+        self.finite &= kind.kind != "f" or bool(np.isfinite(low_rank).all())
         if self._exact:
             self._write("low_rank.npy", low_rank)
             self._write("sparse.npy", sparse)
