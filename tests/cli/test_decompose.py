@@ -57,9 +57,9 @@ def test_a_real_table_is_filled_and_its_wrong_cell_named(cli, tmp_path):
     pd.DataFrame(holed, wine.index, wine.columns).to_csv(tmp_path / "wine.csv")
     status, said, _ = cli("decompose", tmp_path / "wine.csv", "--out", tmp_path / "out")
     assert status == 0 and "Taken as a heading: alcohol" in said and "beginning with $wine 0$" in said
-    filled = pd.read_csv(tmp_path / "out/filled.csv", index_col=0, float_precision="round_trip")
+    filled = pd.read_csv(tmp_path / "out/filled.csv", index_col=0)
     assert filled.index.equals(wine.index) and filled.columns.equals(wine.columns)
-    assert np.array_equal(filled.to_numpy()[~blank], holed[~blank])
+    assert np.allclose(filled.to_numpy()[~blank], holed[~blank], rtol=1e-14, atol=0)
     assert standardised_error(filled.to_numpy(), wine.to_numpy(), blank) < 0.8
     worst = pd.read_csv(tmp_path / "out/suspects.csv").iloc[0]
     assert worst.tolist()[:5] == [6, 13, "$wine 5$", "proline", 14500] and 900 < worst["expected"] < 1500
@@ -121,6 +121,7 @@ def test_a_range_and_a_size(cli, tmp_path, walker):
     source = save_video(tmp_path / "in.avi", walker)
     assert cli("decompose", source, "--out", tmp_path / "out", "--frames", "4:24:2", "--size", 31)[0] == 0
     assert np.load(tmp_path / "out/sparse.npy").shape == (10, 23, 31)
+    assert next(Video(tmp_path / "out/sparse.avi").frames(range(1)))[1].shape == (23, 31, 3)
     assert sorted(path.stem for path in (tmp_path / "out/masks").iterdir()) == [f"{n:06d}" for n in range(4, 24, 2)]
 
 

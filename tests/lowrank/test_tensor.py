@@ -1,3 +1,4 @@
+import cvxpy
 import numpy as np
 import pytest
 
@@ -25,8 +26,6 @@ def test_missing_entries():
 
 
 def test_the_objective_matches_cvxpy():
-    import cvxpy
-
     array, lam = planted_tensor((4, 3, 3), 2, 0.3)[1], 0.4
     low, places = cvxpy.Variable(array.size), np.arange(array.size).reshape(array.shape)
     unfoldings = [np.moveaxis(places, axis, 0).reshape(array.shape[axis], -1) for axis in range(3)]
@@ -40,3 +39,9 @@ def test_the_objective_matches_cvxpy():
 def test_a_matrix_is_refused():
     with pytest.raises(FlawmapError, match="three or more axes"):
         lowrank.tensor_rpca(np.ones((4, 4)))
+
+
+def test_dense_noise():
+    truth, array = planted_tensor((40, 50, 45), 3)
+    parts = lowrank.tensor_rpca(array + np.random.default_rng(1).normal(0, 0.05, array.shape), noise="auto")
+    assert max(parts.ranks) < 10 and error(parts.low_rank, truth) < 0.03

@@ -6,8 +6,10 @@ from itertools import count
 from pathlib import Path
 
 import cv2
+import numpy as np
 
 from flawmap._arrays import Array
+from flawmap.decoding.images import encode_image
 from flawmap.errors import FlawmapError
 
 VIDEO_SUFFIXES = frozenset({".avi", ".mp4", ".m4v", ".mov", ".mkv", ".mpg", ".mpeg", ".webm", ".wmv"})
@@ -53,20 +55,20 @@ class Video:
 
 
 class VideoFile:
-    """Motion JPEG in AVI, which every player shows. The format needs even sides, so an odd one gains a pixel."""
+    """Motion JPEG in AVI, which every player shows."""
 
     def __init__(self, path: Path, rate: float) -> None:
         self._path, self._rate, self._writer = path, rate, cv2.VideoWriter()
 
     def write(self, frame: Array) -> None:
-        frame = cv2.copyMakeBorder(frame, 0, frame.shape[0] % 2, 0, frame.shape[1] % 2, cv2.BORDER_REPLICATE)
-        name, code, colour = str(self._path.absolute()), cv2.VideoWriter.fourcc(*"MJPG"), frame.ndim == 3
-        if not (
-            self._writer.isOpened()
-            or self._writer.open(name, cv2.CAP_FFMPEG, code, self._rate, frame.shape[1::-1], colour)
-        ):
-            raise OSError(f"{self._path}: cannot be written")
-        self._writer.write(cv2.cvtColor(frame, cv2.COLOR_RGB2BGR) if colour else frame)
+        if not self._writer.isOpened():
+            # FFmpeg only packs the frames: its own encoder is slower, and cuts odd sides.
+            name, code = str(self._path.absolute()), cv2.VideoWriter.fourcc(*"MJPG")
+            packing = [cv2.VIDEOWRITER_PROP_RAW_VIDEO, 1]
+            if not self._writer.open(name, cv2.CAP_FFMPEG, code, self._rate, frame.shape[1::-1], packing):
+                raise OSError(f"{self._path}: cannot be written")
+            self._writer.set(cv2.VIDEOWRITER_PROP_KEY_FLAG, 1)
+        self._writer.write(np.frombuffer(encode_image(frame, ".jpg"), np.uint8)[None])
 
     def close(self) -> None:
         self._writer.release()

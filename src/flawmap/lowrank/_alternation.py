@@ -10,6 +10,7 @@ USUAL_RHO = 1.5
 _SLOWEST_RHO, _FASTEST_RHO = 1.15, 3.0
 # The threshold may fall by this power of what the error falls by. At 0.8, some rows of tall matrices froze wrong.
 _FOLLOWING = 0.65
+_ROUGH_RESIDUAL, _ROUGH_MU = 4e-6, 1e5  # Beyond either, the rounding of single precision would begin to count.
 _NOT_EXACT = 0.7  # If the average row keeps more of its error than this, no exact split is in sight.
 
 
@@ -36,7 +37,7 @@ class Alternation:
         rank = len(self.factors.right)
         self.factors, self.mu = self._step(self._remainder, next_mu), next_mu
         residual = self._remainder.residual / self._norm
-        if residual < 1e-5 or mu * self._norm > 3e4:
+        if residual < _ROUGH_RESIDUAL or mu * self._norm > _ROUGH_MU:
             self._remainder.use_full_precision()
         steady = self._steady or len(self.factors.right) > rank
         self.pace = 0.0 if self._step.cut_short else 1.0 if steady else self._safe_pace()

@@ -37,10 +37,15 @@ def tensor_rpca(array: ArrayLike, **options: Unpack[Options]) -> TensorDecomposi
     axes = [axis for axis, length in enumerate(shape) if length >= _SHORTEST_AXIS] or list(range(len(shape)))
     longer_sides = np.array([max(shape[axis], given.size // shape[axis]) for axis in axes])
     lam = problem.setting("lam", _LAM * float(np.mean((longer_sides * problem.known_share) ** -0.5)), above=0)
-    parts = problem.run(_Consensus(shape, axes), Loss(lam), rho=1.4)
+    consensus = _Consensus(shape, axes)
+    parts = problem.run(consensus, Loss(lam), rho=1.4)
     low_rank, sparse = parts.low_rank.reshape(given.shape), parts.sparse.reshape(given.shape)
     scaled, least = np.nan_to_num(low_rank / problem.unit), 2 * problem.tolerance * problem.norm
     ranks = [int((right_singular(_tall(_unfolded(scaled, axis)))[0] > least).sum()) for axis in range(given.ndim)]
+    # The copies agree only to the tolerance, so their mean has small singular values that none of them has.
+    for axis, shrinker in consensus.shrinkers.items():
+        given_axis = (axis + problem.turned) % given.ndim
+        ranks[given_axis] = min(ranks[given_axis], len(shrinker.values))
     u, s, vt = parts.factors
     factors = u[:, : ranks[0]], s[: ranks[0]], vt[: ranks[0]]
     return TensorDecomposition(
@@ -61,18 +66,18 @@ class _Consensus:
 
     def __init__(self, shape: tuple[int, ...], axes: list[int]) -> None:
         self._shape, size = shape, math.prod(shape)
-        self._shrinkers = {axis: Shrinker(min(shape[axis], size // shape[axis])) for axis in axes}
+        self.shrinkers = {axis: Shrinker(min(shape[axis], size // shape[axis])) for axis in axes}
         self._multipliers: list[Array | float] = [0.0] * len(axes)
         self._mu = 1.0
 
     @property
     def cut_short(self) -> bool:
-        return any(shrinker.cut_short for shrinker in self._shrinkers.values())
+        return any(shrinker.cut_short for shrinker in self.shrinkers.values())
 
     def __call__(self, target: Target, mu: float) -> Factors:
         matrix = target.whole()
         offsets = [multiplier * (self._mu / mu) for multiplier in self._multipliers]
-        pairs = zip(self._shrinkers, offsets, strict=True)
+        pairs = zip(self.shrinkers, offsets, strict=True)
         copies = [self._shrunk(matrix.reshape(self._shape) + offset, axis, 1 / mu) for axis, offset in pairs]
         mean = np.mean(copies, axis=0)
         self._multipliers, self._mu = [offset + mean - copy for offset, copy in zip(offsets, copies, strict=True)], mu
@@ -80,6 +85,6 @@ class _Consensus:
 
     def _shrunk(self, tensor: Array, axis: int, step: float) -> Array:
         matrix = _unfolded(tensor, axis)
-        shrunk = np.matmul(*self._shrinkers[axis](Held(_tall(matrix)), lambda values: L1().prox(values, step)))
+        shrunk = np.matmul(*self.shrinkers[axis](Held(_tall(matrix)), lambda values: L1().prox(values, step)))
         shrunk = shrunk if shrunk.shape == matrix.shape else shrunk.T
         return np.moveaxis(shrunk.reshape(np.moveaxis(tensor, axis, -1).shape), -1, axis)
