@@ -23,9 +23,8 @@ def make_defect(
     scale: PixelSize | None,
 ) -> Defect:
     """A defect from its outline (N x 2) and sums, with plain Python numbers throughout."""
-    points = tuple(map(tuple, outline.tolist()))
-    xs, ys = zip(*points, strict=True)
-    box = (min(xs), min(ys), max(xs) + 1, max(ys) + 1)
+    xs, ys = outline.T.tolist()
+    points, box = tuple(zip(xs, ys, strict=True)), (min(xs), min(ys), max(xs) + 1, max(ys) + 1)
     centre = (round(float(centroid[0]), 2), round(float(centroid[1]), 2))
     left, right = edges.tolist()
     (length, width, angle), physical = extent(outline, int(area)), None

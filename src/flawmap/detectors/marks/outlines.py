@@ -60,13 +60,15 @@ def _scaled(window: Window, factor: int) -> Window:
     return np.s_[rows.start * factor : rows.stop * factor, columns.start * factor : columns.stop * factor]
 
 
+def _any_in_blocks_of_four(flags: Array) -> Array:
+    return shrink(shrink(flags.view(np.uint8) * np.uint8(255))) > 0
+
+
 def _windows(evidence: Array) -> Iterator[tuple[Window, Array]]:
     """Boxes of cells around each group of seeds, with the group's own cells. A clean tile has none."""
     if evidence.max() <= SEED:
         return
-    y, x = np.divmod(np.flatnonzero(evidence > SEED), evidence.shape[1])
-    seeds = np.zeros([side // 4 for side in evidence.shape], np.uint8)
-    seeds[y // 4, x // 4] = 1
+    seeds = _any_in_blocks_of_four(evidence > SEED).view(np.uint8)
     grown = cv2.dilate(seeds, np.ones((2 * _REACH + 1,) * 2, np.uint8))
     count, labels, boxes, _ = cv2.connectedComponentsWithStats(grown)
     for group in range(1, count):
@@ -135,7 +137,7 @@ class Outliner:
         smooth = blur(self._background.residual[half], _SLOPE_BLUR)
         slope = cv2.magnitude(cv2.Sobel(smooth, -1, 1, 0), cv2.Sobel(smooth, -1, 0, 1)) / _SOBEL_GAIN
         rim_share = regions.means(rim)
-        edge = regions.means(rim * enlarge(slope, rim)) / (rim_share + 1e-9)
+        edge = regions.means(cv2.copyTo(enlarge(slope, rim), rim)) / (rim_share + 1e-9)
         sharpness = np.minimum(edge / (_SHARP * strength), 1)
         if sign == self._background.sign:
             return score * np.sqrt(sharpness)
@@ -165,18 +167,28 @@ class Outliner:
             return
         excess = evidence - np.maximum(_ODD_CUT * blur(cv2.dilate(evidence, _ODD_PEAK), _ODD_PEAK_BLUR), _LEAST_ODD)
         inside = (enlarge(excess, self._pyramid.quarter) > 0).view(np.uint8)
+        left, top, width, height = cv2.boundingRect(inside)
+        if not width:
+            return
+        # Only the cells around the areas are worked on, with room for the filters.
+        cells = np.s_[
+            max(top // 2 - 2, 0) : (top + height) // 2 + 3, max(left // 2 - 2, 0) : (left + width) // 2 + 3
+        ]
+        inside, scores = inside[_scaled(cells, 2)].copy(), self.scores[_scaled(cells, CELL)]
         regions = Regions(inside.view(bool))
-        marked = regions.maxima(shrink(shrink((self.scores > _ACCOUNTED).view(np.uint8) * np.uint8(255)))) > 0
+        score = regions.maxima(evidence[cells], 2)
+        marked = regions.maxima(_any_in_blocks_of_four(scores > _ACCOUNTED))
         # A line or spot upsets the texture too, but in a narrow halo, and with contrast of one sign.
         broad = regions.maxima(cv2.erode(inside, _HALO)) > 0
-        residual = self._background.residual
-        cubes = residual * residual * residual
-        balanced = np.abs(regions.means(shrink(cubes))) < _BALANCED * regions.means(shrink(np.abs(cubes)))
-        score = regions.maxima(evidence, 2)
-        score[(marked & ~(broad & balanced)) | (score <= SEED)] = 0
+        score[(marked & ~broad) | (score <= SEED)] = 0
+        if score[marked].any():
+            residual = self._background.residual[_scaled(cells, 4)]
+            cubes = residual * residual * residual
+            score[marked & (np.abs(regions.means(shrink(cubes))) >= _BALANCED * regions.means(shrink(np.abs(cubes))))] = 0
         if score.any():
             coarse = np.zeros(inside.shape, np.float32)
             regions.paint(score, coarse)
-            grown = cv2.resize(cv2.dilate(coarse, _SQUARE), None, fx=4, fy=4, interpolation=cv2.INTER_NEAREST)
-            np.maximum(self.scores, grown * (enlarge(excess, grown) > 0) * self._pyramid.pixels, out=self.scores)
+            grown = np.repeat(np.repeat(cv2.dilate(coarse, _SQUARE), 4, axis=1), 4, axis=0)
+            within = (enlarge(excess[cells], grown) > 0).view(np.uint8) & self._pyramid.pixels[_scaled(cells, CELL)]
+            np.maximum(scores, cv2.copyTo(grown, within), out=scores)
             self.empty = False

@@ -9,7 +9,7 @@ import numpy as np
 from flawmap._arrays import Array
 from flawmap.detectors.detection import THRESHOLD, Detection
 from flawmap.detectors.marks.stains import Stain
-from flawmap.imaging.picture import Picture, fill_from_nearest
+from flawmap.imaging.picture import Picture, filler
 from flawmap.imaging.tiles import CELL
 
 _STAIN_EDGE = np.ones((7, 7), np.uint8)  # Three pixels either way belong to neither side: the edge is blurred.
@@ -63,6 +63,5 @@ def only(picture: Picture, valid: Array) -> Picture:
     """The picture with nothing left in it of what lies outside `valid`."""
     if valid.all() or not valid.any():
         return replace(picture, valid=valid)
-    nearest = fill_from_nearest(np.arange(valid.size).reshape(valid.shape), valid)
-    grey, *chroma = (plane.take(nearest) for plane in (picture.grey, *picture.chroma))
+    grey, *chroma = map(filler(valid), (picture.grey, *picture.chroma))
     return replace(picture, grey=grey, chroma=tuple(chroma), valid=valid)
