@@ -61,6 +61,9 @@ class FlatFit:
     def __call__(self, values, weights, stiffness):
         return np.average(values, weights=weights)
 
+    def for_each(self, values, weights):
+        return lambda stiffness: self(values, weights, stiffness)
+
     def surface(self, level):
         return np.full(self.shape, level, np.float32)
 

@@ -13,7 +13,7 @@ import flawmap
 from benchmarks.line import LOOP, drawn_strip, stream
 from benchmarks.timing import DATA, command, crops, race, seconds, table
 from flawmap.imaging.picture import identity
-from flawmap.inspection.framing import load
+from flawmap.inspection.area import load
 from flawmap.naming import likeness
 from flawmap.naming.namer import Namer
 from tests import plain_dlmd

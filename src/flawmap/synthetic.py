@@ -39,20 +39,20 @@ class Surface:
         self, centre: tuple[float, float], length: float, angle: float, contrast: float, width: float = 2
     ) -> Self:
         """A straight line, at `angle` degrees anticlockwise from the x axis."""
-        window, along, across = self._frame(centre, length / 2 + width, angle)
+        window, along, across = self._local_axes(centre, length / 2 + width, angle)
         cover = np.clip(length / 2 + 0.5 - abs(along), 0, 1) * np.clip(width / 2 + 0.5 - abs(across), 0, 1)
         return self._add(window, cover, contrast)
 
     def patch(self, centre: tuple[float, float], radius: float, contrast: float) -> Self:
         """A blot with a ragged edge."""
-        window, x, y = self._frame(centre, 1.5 * radius + 2, 0)
+        window, x, y = self._local_axes(centre, 1.5 * radius + 2, 0)
         turn = np.arctan2(y, x)
         ragged = sum(0.3 / k * np.cos(k * turn + self._random.uniform(0, 7)) for k in range(2, 6))
         return self._add(window, np.clip(radius * (1 + ragged) - np.hypot(x, y) + 0.5, 0, 1), contrast)
 
     def inclusion(self, centre: tuple[float, float], length: float, contrast: float) -> Self:
         """A streak drawn out along the rolling direction, which is y."""
-        window, x, y = self._frame(centre, length / 2 + 2, 0)
+        window, x, y = self._local_axes(centre, length / 2 + 2, 0)
         half_width = max(2.0, length / 12)
         depth = (1 - np.hypot(x / half_width, 2 * y / length)) * half_width
         return self._add(window, np.clip(depth + 0.5, 0, 1), contrast)
@@ -64,14 +64,14 @@ class Surface:
 
     def drop(self, centre: tuple[float, float], radius: float, contrast: float) -> Self:
         """A drop of water: a dark rim, a paler inside, and a glint."""
-        window, x, y = self._frame(centre, radius + 2, 0)
+        window, x, y = self._local_axes(centre, radius + 2, 0)
         distance, glint = np.hypot(x, y) / radius, np.hypot(x + radius / 3, y + radius / 3) / radius
         shade = 0.4 + 0.6 * np.minimum(distance, 1) ** 4 - 1.2 * np.exp(-30 * glint**2)
         return self._add(window, np.clip(radius * (1 - distance) + 0.5, 0, 1), contrast * shade)
 
     def roughen(self, centre: tuple[float, float], radius: float, noise: float) -> Self:
         """A disc of coarser texture at the same grey level."""
-        window, x, y = self._frame(centre, radius + 1, 0)
+        window, x, y = self._local_axes(centre, radius + 1, 0)
         grain = blur(self._random.standard_normal(x.shape, np.float32), 0.8)
         return self._add(window, np.hypot(x, y) < radius, grain * (noise / grain.std()))
 
@@ -94,7 +94,7 @@ class Surface:
         grain = cv2.GaussianBlur(white, (0, 0), across, sigmaY=along)[margin:-margin, margin:-margin]
         return grain * np.float32(strength / (grain.std() or 1))
 
-    def _frame(
+    def _local_axes(
         self, centre: tuple[float, float], reach: float, angle: float
     ) -> tuple[tuple[slice, slice], Array, Array]:
         """A window around the centre, and its coordinates along and across the angle."""

@@ -15,7 +15,7 @@ from flawmap.decoding.images import read_mask
 from flawmap.errors import ImageError, SettingError
 from flawmap.imaging.columns import column_profile
 from flawmap.imaging.usability import Traits, traits
-from flawmap.inspection.framing import Frame, NotInspectableError, Source, frame
+from flawmap.inspection.area import Area, NotInspectableError, Source, area_to_inspect
 from flawmap.records.recipe import Recipe
 from flawmap.records.settings import Box
 from flawmap.sources.files import by_name, find_images
@@ -97,15 +97,15 @@ class Bench:
     recipe: Recipe
     learner: "detectors.Learner"
 
-    def frame(self, item: Item) -> Frame | str:
+    def area_to_inspect(self, item: Item) -> Area | str:
         try:
-            return frame(item.pixels(), self.recipe)
+            return area_to_inspect(item.pixels(), self.recipe)
         except ImageError as error:
             return error.cause
         except NotInspectableError as error:
             return str(error)
 
-    def frame_again(self, item: Item) -> Frame:
+    def frame_again(self, item: Item) -> Area:
         if isinstance(part := self.frame(item), str):
             raise ImageError(f"it changed during calibration: {part}", item.name)
         return part
@@ -139,7 +139,7 @@ class Bench:
         return self.learner.vary(part.picture, _mask(job[0], part), host.picture, job[2])
 
 
-def _mask(item: Item, part: Frame) -> Array:
+def _mask(item: Item, part: Area) -> Array:
     mask = read_mask(item.mask) if isinstance(item.mask, str | os.PathLike) else np.asarray(item.mask) != 0
     mask, shape = np.asarray(mask.any(axis=2) if mask.ndim == 3 else mask), item.pixels().shape[:2]
     if mask.shape != shape:

@@ -99,7 +99,7 @@ def run_scan(
 ) -> Counter[str]:
     """`watch` has the patience and the silence, in seconds, for a run that follows its folders."""
     from flawmap import detectors
-    from flawmap.inspection.framing import check_files
+    from flawmap.inspection.area import check_files
     from flawmap.report import Refresher
     from flawmap.runs.executors import quiet_opencv, start_workers
     from flawmap.runs.scan import Scan

@@ -9,7 +9,7 @@ from flawmap._arrays import Array
 from flawmap.evaluation.datasets import Sample, read_score_map
 from flawmap.evaluation.summary import alarm_bar
 from flawmap.imaging.filters import enlarge, otsu
-from flawmap.inspection.framing import load
+from flawmap.inspection.area import load
 
 _VALUES_A_MAP = 4096  # For Otsu's method, which needs only the shape of the histogram.
 

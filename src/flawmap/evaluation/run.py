@@ -18,7 +18,7 @@ from flawmap.evaluation.datasets import Sample, find_samples
 from flawmap.evaluation.maps import StoredMaps, common_threshold, map_of
 from flawmap.evaluation.summary import ALL, COLUMNS, Estimate, Evaluation, summarise
 from flawmap.evaluation.worst import worst_images
-from flawmap.inspection.framing import load
+from flawmap.inspection.area import load
 from flawmap.inspection.segmentation import segment
 from flawmap.records.recipe import Recipe, RecipeLike, resolve
 from flawmap.records.result import Verdict

@@ -1,5 +1,7 @@
 """Small filters that several stages share."""
 
+import math
+
 import cv2
 import numpy as np
 
@@ -8,7 +10,7 @@ from flawmap._arrays import Array
 
 def blur(values: Array, sigma: float, border: int = cv2.BORDER_REFLECT) -> Array:
     """Gaussian blur, with mirrored borders unless told otherwise."""
-    size = 2 * int(np.ceil(3 * sigma)) + 1
+    size = 2 * math.ceil(3 * sigma) + 1
     return cv2.GaussianBlur(values, (size, size), sigma, borderType=border)
 
 

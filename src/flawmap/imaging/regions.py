@@ -7,7 +7,7 @@ import numpy as np
 
 from flawmap._arrays import Array, Window
 
-
+_SQUARE = np.ones((3, 3), np.uint8)
 _SHORT_LABELS = 60_000  # With fewer runs than this, 16 bits hold every label.
 
 
@@ -42,6 +42,14 @@ class Regions:
 
     def minima(self, values: Array) -> Array:
         return self._extremes(np.minimum, values, 1)
+
+    def on_rims(self, values: Array) -> tuple[Array, Array]:
+        """The share of each region's pixels that touch its outside, and the mean of the values there."""
+        pixels = self.mask.view(np.uint8)
+        rim = np.flatnonzero(pixels > cv2.erode(pixels, _SQUARE))
+        owners = self._labels.take(rim).astype(np.intp) - 1
+        counts = np.bincount(owners, minlength=self.count)
+        return counts / self.areas, np.bincount(owners, values.take(rim), self.count) / np.maximum(counts, 1)
 
     def at(self, x: int, y: int) -> int | None:
         """The region that holds this pixel, if any does."""

@@ -1,5 +1,6 @@
 """Smooth surfaces of low rank: tensor-product cubic B-splines, fitted by weighted least squares."""
 
+from collections.abc import Callable
 from functools import lru_cache
 
 import numpy as np
@@ -36,8 +37,10 @@ class _Axis:
         self.other = self.own + offset - _REACH
         real = (self.other >= 0) & (self.other < self.count)
         self.own, self.other = self.own[real], self.other[real]
-        self.products = self.basis[:, self.own] * self.basis[:, self.other]
-        self.penalties = [difference_penalty(self.count, order)[self.own, self.other] for order in range(4)]
+        # A product is the same both ways round, so each is formed once. `pair` gives its number.
+        pairs, self.pair = np.unique(np.sort([self.own, self.other], axis=0), axis=1, return_inverse=True)
+        self.products = self.basis[:, pairs[0]] * self.basis[:, pairs[1]]
+        self.penalties = [difference_penalty(self.count, order)[*pairs] for order in range(4)]
 
 
 class SplineFit:
@@ -50,26 +53,37 @@ class SplineFit:
         down, across = (columns.count, 1) if self._order == "C" else (1, rows.count)
         own = rows.own[:, None] * down + columns.own * across
         apart = (rows.other[:, None] * down + columns.other * across - own).ravel()
-        self._lower = np.flatnonzero(apart >= 0)
+        lower = np.flatnonzero(apart >= 0)
         self._band_shape = (rows.count * columns.count, int(apart.max()) + 1)
-        self._places = np.ravel_multi_index((own.ravel()[self._lower], apart[self._lower]), self._band_shape)
-        self._roughness = [
-            np.outer(rows.penalties[n], columns.penalties[0]) + np.outer(rows.penalties[0], columns.penalties[n])
-            for n in (1, 2, 3)
-        ]
+        self._places = np.ravel_multi_index((own.ravel()[lower], apart[lower]), self._band_shape)
+        self._entries = (rows.pair.reshape(-1, 1) * columns.products.shape[1] + columns.pair.ravel()).ravel()[lower]
+        self._roughness = np.array(
+            [
+                (
+                    np.outer(rows.penalties[n], columns.penalties[0])
+                    + np.outer(rows.penalties[0], columns.penalties[n])
+                ).ravel()
+                for n in (1, 2, 3)
+            ]
+        )
 
     def __call__(self, values: Array, weights: Array, stiffness: Array) -> Array:
         """The coefficients that minimise weighted squared error plus penalties on its first three differences."""
-        rows, columns = self._rows, self._columns
-        normal = rows.products.T @ weights @ columns.products
-        for weight, roughness in zip(stiffness, self._roughness, strict=True):
-            normal += weight * roughness
-        band = np.zeros(self._band_shape)
-        band.ravel()[self._places] = normal.ravel()[self._lower]
+        return self.for_each(values, weights)(stiffness)
+
+    def for_each(self, values: Array, weights: Array) -> Callable[[Array], Array]:
+        """The same, as a function of the stiffness alone."""
+        rows, columns, flipped = self._rows, self._columns, self._order == "F"
+        normal = (rows.products.T @ weights @ columns.products).ravel()
         right = rows.basis.T @ (weights * values) @ columns.basis
-        flipped = self._order == "F"
-        _, solution, _ = lapack.dpbsv(band.T, (right.T if flipped else right).ravel(), lower=1, overwrite_ab=1)
-        return solution.reshape(right.T.shape).T if flipped else solution.reshape(right.shape)
+
+        def solve(stiffness: Array) -> Array:
+            band = np.zeros(self._band_shape)
+            band.ravel()[self._places] = (normal + stiffness @ self._roughness).take(self._entries)
+            _, solution, _ = lapack.dpbsv(band.T, (right.T if flipped else right).ravel(), lower=1, overwrite_ab=1)
+            return solution.reshape(right.T.shape).T if flipped else solution.reshape(right.shape)
+
+        return solve
 
     def surface(self, coefficients: Array) -> Array:
         return (self._rows.basis @ coefficients @ self._columns.basis.T).astype(np.float32)

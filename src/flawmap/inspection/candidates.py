@@ -9,7 +9,7 @@ from flawmap._arrays import Array
 from flawmap.detectors.detection import Detection
 from flawmap.imaging.regions import Regions
 from flawmap.imaging.tiles import CELL
-from flawmap.inspection.framing import Frame
+from flawmap.inspection.area import Area
 from flawmap.inspection.measuring import measure, region_contrasts, wanted
 from flawmap.inspection.notches import Notches
 from flawmap.records.candidates import Candidate, Candidates
@@ -32,7 +32,7 @@ class _Level(NamedTuple):
 
 
 def find_candidates(
-    found: Detection, part: Frame, notches: Sequence[Notches], defects: Sequence[Defect], recipe: Recipe
+    found: Detection, part: Area, notches: Sequence[Notches], defects: Sequence[Defect], recipe: Recipe
 ) -> Candidates:
     """`defects` are those at the recipe's own threshold."""
     lowest = min(LOWEST, found.threshold)
@@ -50,7 +50,7 @@ def find_candidates(
 
 
 def _nested(
-    found: Detection, part: Frame, defects: Sequence[Defect], recipe: Recipe, lowest: float
+    found: Detection, part: Area, defects: Sequence[Defect], recipe: Recipe, lowest: float
 ) -> Iterator[tuple[float, float, tuple[int, ...], Defect | None]]:
     """Each region with its span. One that is a defect at the recipe's threshold is not measured again."""
     if found.top <= lowest:

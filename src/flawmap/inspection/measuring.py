@@ -1,7 +1,8 @@
 """Turn marked regions into measured defects."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -16,27 +17,26 @@ from flawmap.records.recipe import PixelSize, Recipe
 def make_defect(
     outline: Array,
     area: int,
-    centroid: Array,
+    centroid: Array | Sequence[float],
     contrast: float,
     score: float,
-    edges: Array,
+    edges: Array | Sequence[int],
     scale: PixelSize | None,
+    **more: Any,
 ) -> Defect:
-    """A defect from its outline (N x 2) and sums, with plain Python numbers throughout."""
+    """A defect from its outline (N x 2) and sums, with plain Python numbers throughout. `more` are its other fields."""
     xs, ys = outline.T.tolist()
     points, box = tuple(zip(xs, ys, strict=True)), (min(xs), min(ys), max(xs) + 1, max(ys) + 1)
     centre = (round(float(centroid[0]), 2), round(float(centroid[1]), 2))
-    left, right = edges.tolist()
+    left, right = map(int, edges)
     (length, width, angle), physical = extent(outline, int(area)), None
     if scale:
         area_mm2 = float(area) * scale.across * scale.along
         length_mm, width_mm, angle = extent(outline, area_mm2, (scale.across, scale.along))
         place = round((centre[1] + 0.5) * scale.along / 1000, 4), round((centre[0] + 0.5 - left) * scale.across, 1)
         physical = Physical(length_mm, width_mm, round(area_mm2, 8), *place)
-    sizes = length, width, angle
-    return Defect(
-        box, int(area), centre, *sizes, round(float(contrast), 4), float(score), points, (left, right), physical
-    )
+    sizes, looks = (length, width, angle), (round(float(contrast), 4), float(score))
+    return Defect(box, int(area), centre, *sizes, *looks, points, (left, right), physical, **more)
 
 
 def describe(

@@ -11,8 +11,8 @@ from flawmap import detectors
 from flawmap._arrays import Array, Window
 from flawmap.detectors.detection import Detection
 from flawmap.imaging.regions import Regions
+from flawmap.inspection.area import Area, NotInspectableError, Source, area_to_inspect, load, why_not_to_trust
 from flawmap.inspection.candidates import find_candidates
-from flawmap.inspection.framing import Frame, NotInspectableError, Source, frame, load, why_not_to_trust
 from flawmap.inspection.grading import grade, worst_score
 from flawmap.inspection.measuring import describe, region_contrasts, worst_first
 from flawmap.inspection.notches import find_notches
@@ -59,14 +59,14 @@ def inspect(
 ) -> tuple[Result, Candidates | None]:
     """The `candidates` are given if they are asked for, and another threshold could change the verdict."""
     try:
-        return _inspect(pixels, frame(pixels, recipe, roi), recipe, candidates)
+        return _inspect(pixels, area_to_inspect(pixels, recipe, roi), recipe, candidates)
     except NotInspectableError as error:
         nothing, why = np.zeros(pixels.shape[:2], bool), str(error)
         no_scores = nothing.astype(np.float32)
         return Result(nothing, no_scores, 0.0, 0.0, (), "not_inspected", why, why, nothing, pixels, {}), None
 
 
-def _inspect(pixels: Array, part: Frame, recipe: Recipe, candidates: bool) -> tuple[Result, Candidates | None]:
+def _inspect(pixels: Array, part: Area, recipe: Recipe, candidates: bool) -> tuple[Result, Candidates | None]:
     found = (detector := detectors.for_recipe(recipe)).detect(part.picture, recipe)
     np.multiply(found.score_map, part.picture.valid, out=found.score_map)
     marked, marks = _marks(found, part, recipe)
@@ -105,7 +105,7 @@ def _with_names(defects: list[Defect], recipe: Recipe) -> tuple[Defect, ...]:
     return *(named(defect, recipe) for defect in defects[:count]), *defects[count:]
 
 
-def _marks(found: Detection, part: Frame, recipe: Recipe) -> tuple[Array, list[Defect]]:
+def _marks(found: Detection, part: Area, recipe: Recipe) -> tuple[Array, list[Defect]]:
     marked = found.scores > found.threshold
     marked &= part.picture.valid
     if not marked.any():

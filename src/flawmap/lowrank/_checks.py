@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from flawmap._arrays import Array
 from flawmap.errors import FlawmapError, SettingError
 from flawmap.limits import MATRIX_VALUES
-from flawmap.lowrank._frames import frame_values, is_frame
+from flawmap.lowrank._pandas import dataframe_values, is_dataframe
 
 
 def require(
@@ -32,7 +32,7 @@ def numbers(given: Any, name: str = "the matrix", missing: ArrayLike | None = No
     if hasattr(given, "toarray"):
         MATRIX_VALUES.admit(math.prod(given.shape), name)
         given = given.toarray()
-    array = frame_values(given, name) if is_frame(given) else np.asarray(given)
+    array = dataframe_values(given, name) if is_dataframe(given) else np.asarray(given)
     if array.dtype.kind not in "biufc":
         raise FlawmapError(f"{name} must hold numbers, not {array.dtype}")
     if axes and array.ndim != axes:
@@ -66,6 +66,6 @@ def real_table(given: Any, missing: ArrayLike | None = None) -> Array:
     """As `real_matrix`, where a column with no value is an error too."""
     array = real_matrix(given, "the table", missing)
     if (empty := np.flatnonzero(np.isnan(array).all(axis=0))).size:
-        name = repr(given.columns[empty[0]]) if is_frame(given) else empty[0] + 1
+        name = repr(given.columns[empty[0]]) if is_dataframe(given) else empty[0] + 1
         raise FlawmapError(f"column {name} of the table has no value")
     return array

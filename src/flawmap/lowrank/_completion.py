@@ -12,7 +12,7 @@ from flawmap._threads import one_blas_thread
 from flawmap.lowrank._alm import ConvergenceWarning
 from flawmap.lowrank._checks import real_table
 from flawmap.lowrank._columns import Columns
-from flawmap.lowrank._frames import filled_frame, is_frame, labelled_like
+from flawmap.lowrank._pandas import filled_dataframe, is_dataframe, labelled_like
 from flawmap.lowrank._regression import SUSPECT, predict_cells
 from flawmap.lowrank._spectral import rpca
 
@@ -56,8 +56,8 @@ def examine(table: ArrayLike) -> Completion:
     expected = columns.restored(expected).astype(given.dtype)
     filled = np.where(missing, expected, given)
     cleaned = np.where(suspect, expected, filled)
-    if is_frame(table):
-        filled, cleaned = filled_frame(table, filled, missing), filled_frame(table, cleaned, missing | suspect)
+    if is_dataframe(table):
+        filled, cleaned = filled_dataframe(table, filled, missing), filled_dataframe(table, cleaned, missing | suspect)
     return Completion(filled, labelled_like(table, suspect), cleaned)
 
 

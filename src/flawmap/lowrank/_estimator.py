@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 from flawmap._arrays import Array
 from flawmap.limits import MATRIX_VALUES
 from flawmap.lowrank._columns import Columns
-from flawmap.lowrank._frames import labelled_like
+from flawmap.lowrank._pandas import labelled_like
 from flawmap.lowrank._solvers import SOLVERS
 from flawmap.lowrank._stream import Learner, Stream
 from flawmap.lowrank._subspace import Subspace

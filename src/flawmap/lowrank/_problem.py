@@ -13,8 +13,8 @@ from flawmap.lowrank._alm import Callback, Schedule, finite_or_warn, solve, warn
 from flawmap.lowrank._alternation import USUAL_RHO, Alternation, LowRankStep
 from flawmap.lowrank._blocks import Passes
 from flawmap.lowrank._checks import numbers, require
-from flawmap.lowrank._frames import labelled_like
 from flawmap.lowrank._noise import NOISE_BOUND, noise_level, spread
+from flawmap.lowrank._pandas import labelled_like
 from flawmap.lowrank._result import Decomposition
 from flawmap.lowrank._sparse import Loss, Remainder
 from flawmap.lowrank._svd import Factors, adjoint, gram, leading_values

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from flawmap._arrays import Array
 from flawmap.errors import FlawmapError
 from flawmap.lowrank._alm import Outcome, finite_or_warn
-from flawmap.lowrank._frames import labelled_like
+from flawmap.lowrank._pandas import labelled_like
 
 
 @dataclass(frozen=True, eq=False)

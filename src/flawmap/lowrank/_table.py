@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from flawmap.lowrank._alm import finite_or_warn
 from flawmap.lowrank._checks import real_table
 from flawmap.lowrank._columns import Columns
-from flawmap.lowrank._frames import labelled_like
+from flawmap.lowrank._pandas import labelled_like
 from flawmap.lowrank._result import Decomposition
 from flawmap.lowrank._spectral import rpca
 from flawmap.lowrank._svd import Factors

@@ -15,7 +15,7 @@ from flawmap import detectors
 from flawmap._files import Log
 from flawmap.errors import ImageError
 from flawmap.inspection import segmentation
-from flawmap.inspection.framing import load
+from flawmap.inspection.area import load
 from flawmap.records.candidates import Candidates
 from flawmap.records.recipe import Recipe
 from flawmap.records.result import OK, Result

@@ -11,7 +11,7 @@ import numpy as np
 from flawmap._arrays import Array
 from flawmap.calibration import calibrate
 from flawmap.errors import FlawmapError
-from flawmap.inspection.framing import load
+from flawmap.inspection.area import load
 from flawmap.naming.crops import crop_box, window
 from flawmap.records.recipe import Recipe
 from flawmap.report import write_calibration_page, write_report, write_teaching_page

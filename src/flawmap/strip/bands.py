@@ -14,7 +14,7 @@ from flawmap.imaging.picture import finite_pixels
 from flawmap.imaging.regions import Regions
 from flawmap.imaging.tiles import CELL
 from flawmap.imaging.usability import unusable_rows
-from flawmap.inspection.framing import Frame, NotInspectableError, check_roi, frame, why_not_to_trust
+from flawmap.inspection.area import Area, NotInspectableError, area_to_inspect, check_roi, why_not_to_trust
 from flawmap.inspection.measuring import region_contrasts
 from flawmap.naming import crops
 from flawmap.naming.namer import Name
@@ -100,7 +100,7 @@ def inspect_band(pixels: Array, first: int, start: int, stop: int, recipe: Recip
     if lost.all():
         return skipped_band(start, stop, _UNUSABLE)
     try:
-        part = frame(pixels, recipe.model_copy(update={"roi": None}), roi, endless=True)
+        part = area_to_inspect(pixels, recipe.model_copy(update={"roi": None}), roi, endless=True)
     except NotInspectableError as error:
         return skipped_band(start, stop, str(error))
     found = detectors.for_recipe(recipe).detect(part.picture, recipe, endless=True)
@@ -108,7 +108,9 @@ def inspect_band(pixels: Array, first: int, start: int, stop: int, recipe: Recip
     pieces = _pieces(pixels, first, core, part, found, recipe) if found.top > found.threshold else []
     inspected, doubt = np.zeros(len(pixels), int), why_not_to_trust(part, recipe, found)[1]
     if not doubt:
-        inspected[part.window[0]] = np.count_nonzero(part.picture.valid, axis=1)
+        inspected[part.window[0]] = cv2.reduce(part.picture.valid.view(np.uint8), 1, cv2.REDUCE_SUM, dtype=cv2.CV_32S)[
+            :, 0
+        ]
     gaps = gaps_where(inspected[core] == 0, start, doubt or _UNUSABLE)
     margins = [[edge.side, edge.reach[core], edge.contrast] for edge in part.edges]
     by_row = part.sides[core], inspected[core], _row_prints(pixels[core])
@@ -137,7 +139,7 @@ def _columns_of_interest(recipe: Recipe, width: int) -> Array:
     return (np.arange(width) >= x0) & (np.arange(width) < x1)
 
 
-def _pieces(pixels: Array, first: int, core: slice, part: Frame, found: Detection, recipe: Recipe) -> list[Piece]:
+def _pieces(pixels: Array, first: int, core: slice, part: Area, found: Detection, recipe: Recipe) -> list[Piece]:
     top, left = part.window[0].start, part.window[1].start
     marked = found.scores > found.threshold
     # Of a step in brightness only the shorter side is marked. If that is just the context, no band would report it.
@@ -185,20 +187,19 @@ def as_pieces(
     recipe: Recipe,
 ) -> list[Piece]:
     """The regions lie at `corner` in `pixels`, which begin at the strip's row `first` and have `sides` in each row."""
-    centroids, in_strip = regions.centroids(), np.add(corner, (0, first))
+    (left, top), centroids = corner, regions.centroids()
+    beside, centroids = sides[top + np.rint(centroids[:, 1]).astype(int)], np.add(centroids, (left, top + first))
+    measures = list(zip(regions.areas.tolist(), centroids, contrasts.tolist(), scores.tolist(), beside, strict=True))
     pieces = []
     for k, outline in sorted(regions.outlines(regions.mask).items(), key=lambda item: item[0]):
-        low, high = outline.min(axis=0), outline.max(axis=0) + 1
-        piece = Piece(
-            corner=low + in_strip,
-            mask=regions.patch(k, np.s_[low[1] : high[1], low[0] : high[0]]),
-            outline=outline + in_strip,
-            area=int(regions.areas[k]),
-            centroid=centroids[k] + in_strip,
-            contrast=float(contrasts[k]),
-            score=float(scores[k]),
-            edges=sides[corner[1] + round(centroids[k, 1])],
-            **_crop((*(low + corner).tolist(), *(high + corner).tolist()), outline + corner, pixels, first, recipe),
+        x, y, width, height = cv2.boundingRect(outline)
+        box, mask = (
+            (left + x, top + y, left + x + width, top + y + height),
+            regions.patch(k, np.s_[y : y + height, x : x + width]),
         )
-        pieces.append(piece)
+        outline = outline + np.array(corner)
+        crop = _crop(box, outline, pixels, first, recipe)
+        pieces.append(
+            Piece(np.array((box[0], box[1] + first)), mask, outline + np.array((0, first)), *measures[k], **crop)
+        )
     return pieces

@@ -1,6 +1,7 @@
 """Join the pieces of a defect that crosses from one band into the next."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import Any
 
 import cv2
 import numpy as np
@@ -30,7 +31,7 @@ class _Growing:
 
     @classmethod
     def of(cls, piece: Piece) -> "_Growing":
-        sums = piece.area * np.array([1, *piece.centroid, piece.contrast, *piece.edges])
+        sums = piece.area * np.array([1, *piece.centroid.tolist(), piece.contrast, *piece.edges.tolist()])
         return cls([piece.outline], sums, piece.score, piece, {piece.name})
 
     def absorb(self, other: "_Growing") -> None:
@@ -112,23 +113,17 @@ class Joiner:
     def _describe(self, parts: list[_Growing]) -> list[Defect]:
         found = []
         for part in parts:
-            area, means = part.sums[0], part.sums[1:] / part.sums[0]
-            if wanted(area, means[2], self._recipe):
-                edges = np.rint(means[3:]).astype(int)
-                defect = make_defect(
-                    joined_outline(part.outlines),
-                    round(area),
-                    means[:2],
-                    means[2],
-                    part.score,
-                    edges,
-                    self._recipe.pixel_size,
-                )
-                piece = part.largest
-                name = shared_name(
-                    [piece.name, *part.names], self._recipe, doubted=not encloses(piece.crop_box, defect.box)
-                )
-                found.append(
-                    replace(defect, crop=piece.crop, crop_box=piece.crop_box, **name._asdict() if name else {})
-                )
+            area, *sums = part.sums.tolist()
+            x, y, contrast, left, right = (total / area for total in sums)
+            if wanted(area, contrast, self._recipe):
+                piece, outline = part.largest, joined_outline(part.outlines)
+                more: dict[str, Any] = {"crop": piece.crop, "crop_box": piece.crop_box}
+                if piece.name:
+                    box = (*outline.min(axis=0).tolist(), *(outline.max(axis=0) + 1).tolist())
+                    name = shared_name(
+                        [piece.name, *part.names], self._recipe, doubted=not encloses(piece.crop_box, box)
+                    )
+                    more |= name._asdict() if name else {}
+                measures = round(area), (x, y), contrast, part.score, (round(left), round(right))
+                found.append(make_defect(outline, *measures, self._recipe.pixel_size, **more))
         return sorted(found, key=lambda one: (one.box[3], one.box))

@@ -12,7 +12,7 @@ from flawmap._threads import usual_thread_count
 from flawmap.errors import SettingError
 from flawmap.imaging.picture import as_pixels
 from flawmap.imaging.tiles import CONTEXT
-from flawmap.inspection.framing import check_files
+from flawmap.inspection.area import check_files
 from flawmap.records.defect import Defect
 from flawmap.records.findings import Repeat
 from flawmap.records.recipe import Recipe, RecipeLike, resolve

@@ -11,7 +11,7 @@ import numpy as np
 from flawmap._arrays import Array
 from flawmap.decoding.rows import as_text, read_rows
 from flawmap.errors import SettingError
-from flawmap.inspection.framing import Source
+from flawmap.inspection.area import Source
 from flawmap.records.defect import Defect
 from flawmap.records.rule import kind_name
 from flawmap.sources.files import RUN_FILE, SYSTEM_FOLDERS, find_images, is_image_name, natural_key

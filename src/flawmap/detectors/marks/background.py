@@ -70,11 +70,12 @@ def fit_background(pyramid: Pyramid) -> Background:
     # A lamp's dome of light has no third differences, so a first fit penalises little else. Penalties on first and
     # second differences keep the fit out of a patch at a border, but flatten the dome: they are relaxed if it fits.
     stiffness = np.sqrt(blotchiness) * np.array(_PENALTIES)
-    dome = fit.surface(fit(cells, valid, stiffness * (_DOME_RELAXING, _DOME_RELAXING, _STIFFENING[0])))
+    unweighted = fit.for_each(cells, valid)
+    dome = fit.surface(unweighted(stiffness * (_DOME_RELAXING, _DOME_RELAXING, _STIFFENING[0])))
     misfit = pyramid.spread(cells - dome, 0.5) / min(_USUAL_GRAIN * level, _MISFIT_GRAINS * grain)
     stiffness[:2] *= np.clip(misfit, _LEAST_MISFIT, 1) ** _MISFIT_POWER
 
-    surface = fit.surface(fit(cells, valid, _STIFFENING[0] * stiffness))
+    surface = fit.surface(unweighted(_STIFFENING[0] * stiffness))
     sign = 1 if _skewness(pyramid.quarter - enlarge(surface, pyramid.quarter), pyramid) > _BRIGHT_SKEW else -1
     for stiffening in _STIFFENING[1:]:
         weights = _trust(sign * (cells - surface), pyramid) * valid

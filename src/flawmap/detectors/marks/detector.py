@@ -11,13 +11,13 @@ from flawmap.detectors.marks.background import Background, fit_background
 from flawmap.detectors.marks.evidence import Marks, find_marks
 from flawmap.detectors.marks.heat import heat
 from flawmap.detectors.marks.ordinary import oddness
-from flawmap.detectors.marks.outlines import LEAST_SCORE, SEED, Outliner
+from flawmap.detectors.marks.outlines import LEAST_SCORE, Outliner
 from flawmap.detectors.marks.pyramid import Pyramid
 from flawmap.detectors.marks.sides import add_stain, borders_on_another_level, only
 from flawmap.detectors.marks.stains import find_stain
 from flawmap.detectors.marks.texture import GREY_FEATURES, texture_features
 from flawmap.detectors.marks.weave import find_waves, rebuild
-from flawmap.imaging.filters import blur, enlarge
+from flawmap.imaging.filters import blur
 from flawmap.imaging.picture import Picture
 from flawmap.imaging.tiles import CELL, in_cells, tiles
 from flawmap.records.recipe import Recipe
@@ -45,23 +45,21 @@ class Analysis:
 def analyse(picture: Picture, recipe: Recipe) -> Analysis:
     """Inspect one tile. A crop, a large frame and a moving strip all come through here."""
     signs = _SIGNS[recipe.polarity]
-    tile = _Evidence(picture, signs)
-    # A weave's threads hide part of a mark and cut its outline to pieces, so a marked tile is redone without them.
-    # Marks are asked first: a tile that is redone for their sake needs no texture model the first time.
-    marked = tile.strongest_mark > SEED or float(tile.texture.evidence.max()) > SEED
-    if marked and (waves := find_waves(tile.pyramid.full, tile.pyramid.pixels)):
-        full, (height, width) = tile.pyramid.full, picture.grey.shape
-        pattern = rebuild(full - enlarge(tile.background.surface, full), tile.pyramid.pixels, waves)
-        tile = _Evidence(only(replace(picture, grey=picture.grey - pattern[:height, :width]), picture.valid), signs)
-
-    features, odd, strange = tile.texture
-    outliner = Outliner(tile.pyramid, tile.background, tile.marks)
+    pyramid = Pyramid(picture)
+    # A weave's threads hide part of a mark and cut its outline to pieces, so they are taken out first.
+    if waves := find_waves(pyramid.full, pyramid.pixels):
+        height, width = picture.grey.shape
+        pattern = rebuild(pyramid.full, pyramid.pixels, waves)
+        pyramid = Pyramid(only(replace(picture, grey=picture.grey - pattern[:height, :width]), picture.valid))
+    background = fit_background(pyramid)
+    marks = find_marks(pyramid, background)
+    features, odd, strange = _judge_texture(pyramid, background)
+    outliner = Outliner(pyramid, background, marks)
     outliner.outline(signs)
     outliner.outline_odd_areas(strange)
     # With nothing to outline, the evidence still ranks one clean image against another.
-    top = LEAST_SCORE * min(1.0, max(float(strange.max()), tile.strongest_mark))
-    top = top if outliner.empty else max(top, float(outliner.scores.max()))
-    return Analysis(tile.pyramid, tile.background, tile.marks, features, odd, outliner.scores, top)
+    top = LEAST_SCORE * min(1.0, max(float(strange.max()), *(marks.strongest[sign] for sign in signs)))
+    return Analysis(pyramid, background, marks, features, odd, outliner.scores, max(top, outliner.top))
 
 
 class _Texture(NamedTuple):
@@ -70,24 +68,6 @@ class _Texture(NamedTuple):
     features: Array
     odd: Array
     evidence: Array
-
-
-class _Evidence:
-    """The stages that come before outlining."""
-
-    def __init__(self, picture: Picture, signs: tuple[int, ...]) -> None:
-        self.pyramid = Pyramid(picture)
-        self.background = fit_background(self.pyramid)
-        self.marks = find_marks(self.pyramid, self.background)
-        self.strongest_mark = max(float(self.marks.evidence[sign].max()) for sign in signs)
-        self._texture: _Texture | None = None
-
-    # Before Python 3.12, cached_property has one lock for all instances, which would make threads take turns.
-    @property
-    def texture(self) -> _Texture:
-        if self._texture is None:
-            self._texture = _judge_texture(self.pyramid, self.background)
-        return self._texture
 
 
 def _judge_texture(pyramid: Pyramid, background: Background) -> _Texture:

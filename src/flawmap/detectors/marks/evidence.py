@@ -48,10 +48,12 @@ class Marks:
     Attributes:
         evidence: For dark (-1) and bright (+1) marks, at half size. About 1 where a mark starts to count.
         visible: The contrast at which a mark stands out from this surface.
+        strongest: The highest evidence of each sign.
     """
 
     evidence: dict[int, Array]
     visible: float
+    strongest: dict[int, float]
 
 
 def find_marks(pyramid: Pyramid, background: Background) -> Marks:
@@ -75,7 +77,8 @@ def find_marks(pyramid: Pyramid, background: Background) -> Marks:
 
     bright = np.maximum(enlarge(np.maximum(brightest, blots), spots), spots)
     dark = np.minimum(enlarge(np.minimum(darkest, blots), spots), spots)
-    return Marks({-1: np.negative(dark, out=dark), 1: bright}, visible)
+    evidence = {-1: np.negative(dark, out=dark), 1: bright}
+    return Marks(evidence, visible, {sign: float(plane.max()) for sign, plane in evidence.items()})
 
 
 def _visible_contrast(pyramid: Pyramid, background: Background) -> float:

@@ -20,6 +20,7 @@ LEAST_SCORE = 0.5  # Regions that score less are dropped: at half the threshold,
 
 # Where to cut. A lower cut takes in more of a mark's faint fringe, and more of the texture around it.
 _REACH = 4  # Cells around the seeds that an outline may enter.
+_CROWDED = 0.8  # Once the windows add up to this share of the tile, it is quicker to prepare all of it once.
 _BLUR = 0.85  # Pixels: enough to calm noise, while a 2-pixel scratch keeps its width.
 _EVIDENCE_WEIGHTS = (0.1, 1.5)  # Bounds on evidence as a weight, so that the strongest mark does not set every cut.
 _NEAR, _FAR = 3, 15  # Blocks of 4 pixels over which contrast is averaged: the mark itself, and its neighbours.
@@ -65,9 +66,7 @@ def _any_in_blocks_of_four(flags: Array) -> Array:
 
 
 def _windows(evidence: Array) -> Iterator[tuple[Window, Array]]:
-    """Boxes of cells around each group of seeds, with the group's own cells. A clean tile has none."""
-    if evidence.max() <= SEED:
-        return
+    """Boxes of cells around each group of seeds, with the group's own cells."""
     seeds = _any_in_blocks_of_four(evidence > SEED).view(np.uint8)
     grown = cv2.dilate(seeds, np.ones((2 * _REACH + 1,) * 2, np.uint8))
     count, labels, boxes, _ = cv2.connectedComponentsWithStats(grown)
@@ -77,73 +76,104 @@ def _windows(evidence: Array) -> Iterator[tuple[Window, Array]]:
         yield window, seeds[window] * (labels[window] == group)
 
 
+class _Surroundings:
+    """What outlining needs within a window of cells, whatever the mark's sign."""
+
+    def __init__(self, pyramid: Pyramid, background: Background, window: Window) -> None:
+        self._corner = window[0].start, window[1].start
+        half, full = _scaled(window, 4), _scaled(window, CELL)
+        self._residual, valid = background.residual[half], pyramid.pixels[full]
+        self.surface = pyramid.half[half] - self._residual
+        if not (whole := pyramid.whole or valid.all()):
+            fitted = enlarge(background.surface[window], self._residual)
+            self.surface = np.where(pyramid.valid[2][half], self.surface, fitted)
+        self.smooth = blur(self._residual, _BLUR / 2)
+        contrast = enlarge(self.surface, valid)
+        cv2.subtract(pyramid.full[full], contrast, contrast)
+        self.contrast = blur(contrast if whole else cv2.copyTo(contrast, valid), _BLUR)
+        self._slope: Array | None = None
+
+    @property
+    def slope(self) -> Array:
+        if self._slope is None:
+            smooth = blur(self._residual, _SLOPE_BLUR)
+            self._slope = cv2.magnitude(cv2.Sobel(smooth, -1, 1, 0), cv2.Sobel(smooth, -1, 0, 1))
+        return self._slope
+
+    def place(self, window: Window, factor: int) -> Window:
+        """Where a window of the tile's cells lies in a plane of these with `factor` values a cell."""
+        rows, columns = (slice(own.start - at, own.stop - at) for own, at in zip(window, self._corner, strict=True))
+        return _scaled((rows, columns), factor)
+
+
 class Outliner:
     """Paints each mark's score over its pixels in `scores`, working only in windows around the evidence."""
 
     def __init__(self, pyramid: Pyramid, background: Background, marks: Marks) -> None:
         self._pyramid, self._background, self._marks = pyramid, background, marks
         self.scores = np.zeros(pyramid.full.shape, np.float32)
-        self.empty = True
+        self.top = 0.0
 
     def outline(self, signs: tuple[int, ...]) -> None:
         """Outline marks of these signs."""
-        for sign in sorted(signs, key=lambda sign: sign != self._background.sign):
-            for window, seeds in _windows(self._marks.evidence[sign]):
-                contrast, inside = self._cut(sign, window)
-                regions = Regions(inside.view(bool))
-                if not (seeded := regions.maxima(seeds, CELL) > 0).any():
-                    continue
-                score = self._score(sign, window, regions, contrast)
-                score[(score < LEAST_SCORE) | ~seeded] = 0
+        leading_first = sorted(signs, key=lambda sign: sign != self._background.sign)
+        seen = [sign for sign in leading_first if self._marks.strongest[sign] > SEED]
+        groups = [(sign, *group) for sign in seen for group in _windows(self._marks.evidence[sign])]
+        height, width = self._pyramid.cells.shape
+        crowded = sum(seeds.size for _, _, seeds in groups) > _CROWDED * height * width
+        shared = _Surroundings(self._pyramid, self._background, np.s_[0:height, 0:width]) if crowded else None
+        for sign, window, seeds in groups:
+            around = shared or _Surroundings(self._pyramid, self._background, window)
+            regions = Regions(self._cut(sign, window, around).view(bool))
+            if not (seeded := regions.maxima(seeds, CELL) > 0).any():
+                continue
+            score = self._score(sign, window, regions, around)
+            score[(score < LEAST_SCORE) | ~seeded] = 0
+            if score.any():
                 regions.paint(score, self.scores[_scaled(window, CELL)])
-                self.empty = self.empty and not score.any()
+                self.top = max(self.top, float(score.max()))
 
-    def _cut(self, sign: int, window: Window) -> tuple[Array, Array]:
-        """The contrast in a window, and where it exceeds about half that of the marks nearby."""
-        background, half, full = self._background, _scaled(window, 4), _scaled(window, CELL)
-        residual = background.residual[half]
-        valid, surface = self._pyramid.pixels[full], self._pyramid.half[half] - residual
-        if not (whole := self._pyramid.whole or valid.all()):
-            surface = np.where(self._pyramid.valid[2][half], surface, enlarge(background.surface[window], residual))
-        # A dark defect takes away a share of the light, so its contrast follows the lighting.
-        light = np.maximum(surface, DIMMEST_LIGHT * background.level) if sign < 0 else np.ones_like(surface)
-        relative = cv2.threshold(sign * blur(residual, _BLUR / 2), 0, 0, cv2.THRESH_TOZERO)[1] / light
-        weight = (np.clip(self._marks.evidence[sign][half], *_EVIDENCE_WEIGHTS) * relative) ** 2 + np.float32(1e-20)
-        weighted, weight, light = shrink(weight * relative), shrink(weight), shrink(light)
-        near, far = (light * wide_blur(weighted, sigma) / wide_blur(weight, sigma) for sigma in (_NEAR, _FAR))
+    def _cut(self, sign: int, window: Window, around: _Surroundings) -> Array:
+        """Where the contrast in a window exceeds about half that of the marks nearby."""
+        half = around.place(window, 4)
+        relative = cv2.threshold(around.smooth[half], 0, 0, cv2.THRESH_TOZERO if sign > 0 else cv2.THRESH_TRUNC)[1]
+        light: Array | float = 1.0
+        if sign < 0:
+            # A dark defect takes away a share of the light, so its contrast follows the lighting.
+            fine_light = np.maximum(around.surface[half], DIMMEST_LIGHT * self._background.level)
+            relative, light = np.divide(relative, fine_light, out=relative), -shrink(fine_light)
+        weight = np.clip(self._marks.evidence[sign][_scaled(window, 4)], *_EVIDENCE_WEIGHTS)
+        weight *= relative
+        weight *= weight
+        weight += np.float32(1e-20)
+        sums = cv2.merge([shrink(np.multiply(weight, relative, out=relative)), shrink(weight)])
+        near, far = (light * np.divide(*cv2.split(wide_blur(sums, sigma))) for sigma in (_NEAR, _FAR))
         # Strong marks further off raise the level too, but never so far as to hide a clear one.
         far_cut = np.clip(_FAR_CUT * far, _LEAST_CUT * self._noise, _MOST_FAR_CUT * self._noise)
-        level = np.maximum(_NEAR_CUT * near, far_cut)
+        valid, contrast = self._pyramid.pixels[_scaled(window, CELL)], around.contrast[around.place(window, CELL)]
+        level = enlarge(sign * np.maximum(_NEAR_CUT * near, far_cut), valid)
+        inside = (contrast > level if sign > 0 else contrast < level).view(np.uint8)
+        return cv2.morphologyEx(inside, cv2.MORPH_CLOSE, _CLOSING) & valid
 
-        image, contrast = self._pyramid.full[full], enlarge(surface, valid)
-        contrast = cv2.subtract(image, contrast, contrast) if sign > 0 else cv2.subtract(contrast, image, contrast)
-        contrast = blur(contrast if whole else contrast * valid, _BLUR)
-        inside = (contrast > enlarge(level, valid)).view(np.uint8)
-        return contrast, cv2.morphologyEx(inside, cv2.MORPH_CLOSE, _CLOSING) & valid
-
-    def _score(self, sign: int, window: Window, regions: Regions, contrast: Array) -> Array:
+    def _score(self, sign: int, window: Window, regions: Regions, around: _Surroundings) -> Array:
         """The geometric mean of evidence and visibility, more for a large region, less for a soft edge."""
-        half = _scaled(window, 4)
-        strength = np.maximum(regions.means(contrast), 1e-20)
-        peak = np.maximum(regions.maxima(self._marks.evidence[sign][half], 2), 0)
+        strength = np.maximum(sign * regions.means(around.contrast[around.place(window, CELL)]), 1e-20)
+        peak = np.maximum(regions.maxima(self._marks.evidence[sign][_scaled(window, 4)], 2), 0)
         size = np.clip(regions.areas, *_AREAS) / _USUAL_AREA
         evidence, visibility = np.minimum(peak, peak**_DAMPING), strength / self._marks.visible
         score = _GAIN * evidence**_EVIDENCE_POWER * visibility**_VISIBILITY_POWER * size**_SIZE_POWER
         if score.max() < LEAST_SCORE:  # What follows can only lower it.
             return score
 
-        inside = regions.mask.view(np.uint8)
-        rim = inside - cv2.erode(inside, _SQUARE)
-        smooth = blur(self._background.residual[half], _SLOPE_BLUR)
-        slope = cv2.magnitude(cv2.Sobel(smooth, -1, 1, 0), cv2.Sobel(smooth, -1, 0, 1)) / _SOBEL_GAIN
-        rim_share = regions.means(rim)
-        edge = regions.means(cv2.copyTo(enlarge(slope, rim), rim)) / (rim_share + 1e-9)
-        sharpness = np.minimum(edge / (_SHARP * strength), 1)
+        slope = enlarge(around.slope[around.place(window, 4)], regions.mask)
+        rim_share, edge = regions.on_rims(slope)
+        sharpness = np.minimum(edge / (_SOBEL_GAIN * _SHARP * strength), 1)
         if sign == self._background.sign:
             return score * np.sqrt(sharpness)
-        # Beside strong defects, a mark of the other sign is likely to be the fit's error, unless it is thin.
-        doubt = _OVER_LEADING * regions.means(self._leading_contrast[_scaled(window, 2)], 4)
-        belief = _MOST_BELIEF * sharpness * np.clip(strength / (doubt + 1e-20), _LEAST_BELIEF, 1)
+        # The fit sags towards strong defects, so the sound surface beside them can look like a mark of the other sign.
+        # Such a mark is therefore believed less if it is faint beside them. Errors of the fit are never thin.
+        needed = _OVER_LEADING * regions.means(self._leading_contrast[_scaled(window, 2)], 4)
+        belief = _MOST_BELIEF * sharpness * np.clip(strength / (needed + 1e-20), _LEAST_BELIEF, 1)
         thinness = np.minimum(_THIN_SLOPE * rim_share - _THIN_OFFSET, 1)
         return score * np.maximum(belief, np.sqrt(sharpness) * thinness)
 
@@ -155,7 +185,7 @@ class Outliner:
     @cached_property
     def _leading_contrast(self) -> Array:
         """The contrast of the defects found so far, fading with distance and with their share of the area."""
-        if self.empty:
+        if not self.top:
             return np.zeros_like(self._pyramid.quarter)
         found = (self.scores[::4, ::4] > THRESHOLD).astype(np.float32)
         contrast = wide_blur(found * np.abs(shrink(self._background.residual)), _LEADING_BLUR)
@@ -171,9 +201,7 @@ class Outliner:
         if not width:
             return
         # Only the cells around the areas are worked on, with room for the filters.
-        cells = np.s_[
-            max(top // 2 - 2, 0) : (top + height) // 2 + 3, max(left // 2 - 2, 0) : (left + width) // 2 + 3
-        ]
+        cells = np.s_[max(top // 2 - 2, 0) : (top + height) // 2 + 3, max(left // 2 - 2, 0) : (left + width) // 2 + 3]
         inside, scores = inside[_scaled(cells, 2)].copy(), self.scores[_scaled(cells, CELL)]
         regions = Regions(inside.view(bool))
         score = regions.maxima(evidence[cells], 2)
@@ -184,11 +212,13 @@ class Outliner:
         if score[marked].any():
             residual = self._background.residual[_scaled(cells, 4)]
             cubes = residual * residual * residual
-            score[marked & (np.abs(regions.means(shrink(cubes))) >= _BALANCED * regions.means(shrink(np.abs(cubes))))] = 0
+            score[
+                marked & (np.abs(regions.means(shrink(cubes))) >= _BALANCED * regions.means(shrink(np.abs(cubes))))
+            ] = 0
         if score.any():
             coarse = np.zeros(inside.shape, np.float32)
             regions.paint(score, coarse)
             grown = np.repeat(np.repeat(cv2.dilate(coarse, _SQUARE), 4, axis=1), 4, axis=0)
             within = (enlarge(excess[cells], grown) > 0).view(np.uint8) & self._pyramid.pixels[_scaled(cells, CELL)]
             np.maximum(scores, cv2.copyTo(grown, within), out=scores)
-            self.empty = False
+            self.top = max(self.top, float(scores.max()))

@@ -2,11 +2,13 @@
 
 import cv2
 import numpy as np
+from scipy.linalg import block_diag
 
 from flawmap._arrays import Array
 from flawmap.detectors.marks.background import Background
 from flawmap.detectors.marks.pyramid import Pyramid
 from flawmap.imaging.filters import blur, shrink, wide_blur
+from flawmap.imaging.tiles import CELL
 
 GREY_FEATURES = 11  # Two of brightness, and the nine of `energies`.
 _NEAR = 0.7  # Cells over which a feature is averaged. Wider steadies it, but dilutes a small defect.
@@ -20,24 +22,30 @@ _SAME_COLOUR = 0.06  # Grey levels between two cells. Sensor noise seldom leaves
 _BANDED_SHARES = (0.2, 0.45)  # Of neighbouring cells with the same colour: where banding begins, and is certain.
 _MEDIAN_SAMPLE = 500  # Cells: plenty for a median that only fills gaps.
 _DETAIL = np.array([[0, -1, 0], [-1, 4, -1], [0, -1, 0]], np.float32) / 4
+# From mean products of slopes (xx, yy, xy) to the energy across, down, and along both diagonals.
+_TO_DIRECTIONS = block_diag(1, *[[[1, 0, 0.5, 0.5], [0, 1, 0.5, 0.5], [0, 0, 1, -1]]] * 2).astype(np.float32)
 
 
-def energies(pyramid: Pyramid, background: Background) -> list[Array]:
-    """Mean squared detail in each cell: at pixel scale, then slopes in four directions at two scales."""
+def energies(pyramid: Pyramid, background: Background) -> Array:
+    """Mean squared detail in each cell (H x W x 9): at pixel scale, then slopes in four directions at two scales."""
     fine = cv2.filter2D(pyramid.full, -1, _DETAIL)
-    planes = [shrink(shrink(shrink(cv2.multiply(fine, fine, dst=fine))))]
-    for residual in (background.residual, shrink(background.residual)):
+    planes = [_mean_products(fine, fine, CELL)]
+    for residual, block in ((background.residual, CELL // 2), (shrink(background.residual), CELL // 4)):
         along_x, along_y = cv2.Sobel(residual, -1, 1, 0), cv2.Sobel(residual, -1, 0, 1)
-        xy = along_x * along_y
-        xx, yy = np.square(along_x, out=along_x), np.square(along_y, out=along_y)
-        while xx.shape != pyramid.cells.shape:
-            xx, yy, xy = shrink(xx), shrink(yy), shrink(xy)
-        mean = (xx + yy) / 2
-        planes += [xx, yy, np.abs(mean + xy), np.abs(mean - xy)]
+        planes += [_mean_products(*pair, block) for pair in ((along_x,) * 2, (along_y,) * 2, (along_x, along_y))]
+    stack = np.abs(cv2.merge(planes) @ _TO_DIRECTIONS)
     # A filter's mirrored border breaks a regular pattern, so the outermost cells borrow from their neighbours.
     if min(pyramid.cells.shape) > 2:
-        planes = [cv2.copyMakeBorder(plane[1:-1, 1:-1], 1, 1, 1, 1, cv2.BORDER_REPLICATE) for plane in planes]
-    return planes
+        stack[[0, -1]] = stack[[1, -2]]
+        stack[:, [0, -1]] = stack[:, [1, -2]]
+    return stack
+
+
+def _mean_products(one: Array, other: Array, block: int) -> Array:
+    """In square blocks, with no plane of products in between."""
+    shape = (len(one) // block, block, -1)
+    down = np.einsum("ijk,ijk->ik", one.reshape(shape), other.reshape(shape))
+    return (down.reshape(-1, block) @ np.full(block, 1 / block**2, np.float32)).reshape(len(down), -1)
 
 
 def _banding(pyramid: Pyramid) -> float:
@@ -54,21 +62,24 @@ def texture_features(pyramid: Pyramid, background: Background) -> Array:
     """
     # The cells next to an edge of the valid area hold some of what lies beyond it.
     valid = pyramid.valid[8] if pyramid.whole else cv2.erode(pyramid.valid[8], np.ones((3, 3), np.uint8))
-    cover = {} if pyramid.whole else {sigma: wide_blur(valid, sigma) + np.float32(1e-6) for sigma in (_NEAR, _WIDE)}
+    whole, weights = pyramid.whole, valid[..., None]
+    cover = {} if whole else {sigma: wide_blur(valid, sigma)[..., None] + np.float32(1e-6) for sigma in (_NEAR, _WIDE)}
 
-    def mean(plane: Array, sigma: float) -> Array:
+    def mean(planes: Array, sigma: float) -> Array:
         smooth = blur if sigma == _NEAR else wide_blur
-        return smooth(plane, sigma) if pyramid.whole else smooth(plane * valid, sigma) / cover[sigma]
+        blurred = smooth(planes if whole else planes * weights, sigma).reshape(planes.shape)
+        return blurred if whole else np.divide(blurred, cover[sigma], out=blurred)
 
     def tone(plane: Array, least: float) -> list[Array]:
-        plane = (plane - mean(plane, _WIDE)) * np.float32(1 / least)
+        plane = (plane[..., None] - mean(plane[..., None], _WIDE)) * np.float32(1 / least)
         return [plane, mean(plane, _NEAR)]
 
-    features = tone(pyramid.cells - background.surface, _LEAST_GREY * background.level)
-    for plane in energies(pyramid, background):
-        strength = np.sqrt(mean(plane, _NEAR) + np.float32((_LEAST_STRENGTH * pyramid.least_spread) ** 2))
-        ratio = strength / (mean(strength, _WIDE) + np.float32(1e-20))
-        features.append((np.sqrt(ratio) - 1) * np.float32(1 / _LEAST_TEXTURE))
+    strength = mean(energies(pyramid, background), _NEAR)
+    strength += np.float32((_LEAST_STRENGTH * pyramid.least_spread) ** 2)
+    np.sqrt(strength, out=strength)
+    strength /= mean(strength, _WIDE) + np.float32(1e-20)
+    texture = (np.sqrt(strength, out=strength) - 1) * np.float32(1 / _LEAST_TEXTURE)
+    features = [*tone(pyramid.cells - background.surface, _LEAST_GREY * background.level), texture]
     if pyramid.chroma:
         banding = _banding(pyramid)
         least = max(_LEAST_COLOUR * background.level, _LEAST_BANDED * pyramid.step * banding)
@@ -77,8 +88,11 @@ def texture_features(pyramid: Pyramid, background: Background) -> Array:
             # So where there are bands, the colour that the lighting explains is taken out first.
             hue = np.float32(banding * pyramid.sample(plane).mean() / background.level)
             features += tone(plane - hue * background.surface, least)
-    stack = np.array(features)
-    if not pyramid.whole:
+    stack = np.concatenate(
+        [planes.transpose(2, 0, 1) for planes in features],
+        out=np.empty((sum(p.shape[2] for p in features), *valid.shape), np.float32),
+    )
+    if not whole:
         # Cells that are not valid get the median features, since zeros might be odd.
         inside = np.flatnonzero(valid)
         sample = stack.reshape(len(stack), -1)[:, inside[:: len(inside) // _MEDIAN_SAMPLE + 1]]

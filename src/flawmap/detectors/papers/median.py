@@ -3,7 +3,7 @@
 import numpy as np
 
 from flawmap.detectors.detection import Detection
-from flawmap.detectors.papers.splitting import split_by_otsu
+from flawmap.detectors.papers.thresholding import split_by_otsu
 from flawmap.imaging.filters import blur, stretch
 from flawmap.imaging.picture import Picture
 from flawmap.records.recipe import Recipe

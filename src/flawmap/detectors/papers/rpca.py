@@ -6,7 +6,7 @@ from flawmap import lowrank
 from flawmap.detectors.detection import Detection
 from flawmap.detectors.papers import superpixels
 from flawmap.detectors.papers.filter_bank import superpixel_features
-from flawmap.detectors.papers.splitting import split_by_otsu
+from flawmap.detectors.papers.thresholding import split_by_otsu
 from flawmap.imaging.filters import blur, stretch
 from flawmap.imaging.picture import Picture
 from flawmap.records.recipe import Recipe

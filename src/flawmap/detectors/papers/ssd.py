@@ -4,7 +4,7 @@ import numpy as np
 
 from flawmap._arrays import Array
 from flawmap.detectors.detection import Detection
-from flawmap.detectors.papers.splitting import split_by_otsu
+from flawmap.detectors.papers.thresholding import split_by_otsu
 from flawmap.imaging import spline
 from flawmap.imaging.filters import at_most, enlarge, otsu, stretch
 from flawmap.imaging.picture import Picture

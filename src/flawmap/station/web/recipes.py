@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field, ValidationError
 from flawmap.decoding.images import encode_image
 from flawmap.errors import FlawmapError
 from flawmap.imaging.drawing import thumbnail, viewable
-from flawmap.inspection.framing import load
+from flawmap.inspection.area import load
 from flawmap.limits import LINE_SPEED
 from flawmap.records.recipe import Recipe
 from flawmap.records.settings import explain

@@ -9,12 +9,12 @@ from flawmap._arrays import Array
 from flawmap.errors import FlawmapError
 
 
-def is_frame(table: object) -> bool:
+def is_dataframe(table: object) -> bool:
     pandas = sys.modules.get("pandas")
     return pandas is not None and isinstance(table, pandas.DataFrame)
 
 
-def frame_values(frame: Any, name: str) -> Array:
+def dataframe_values(frame: Any, name: str) -> Array:
     """The cells as floating point, with NaN for every kind of missing value."""
     frame = frame.convert_dtypes() if any(kind == "object" for kind in frame.dtypes) else frame
     for column, kind in frame.dtypes.items():
@@ -26,12 +26,12 @@ def frame_values(frame: Any, name: str) -> Array:
 
 def labelled_like(table: Any, values: Array) -> Any:
     """The values with the table's index and columns, if it is a DataFrame."""
-    if not is_frame(table):
+    if not is_dataframe(table):
         return values
     return sys.modules["pandas"].DataFrame(values, index=table.index, columns=table.columns, copy=False)
 
 
-def filled_frame(frame: Any, values: Array, changed: Array) -> Any:
+def filled_dataframe(frame: Any, values: Array, changed: Array) -> Any:
     """A copy of the frame with new values. Only a column that has changed and held whole numbers changes its type."""
     filled = frame.copy()
     for place in np.flatnonzero(changed.any(axis=0)).tolist():

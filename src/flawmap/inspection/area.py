@@ -37,7 +37,7 @@ class NotInspectableError(Exception):
 
 
 @dataclass(frozen=True, eq=False)
-class Frame:
+class Area:
     """The part of an image to inspect: its pixels, where they lie, and the share that is not margin.
 
     Attributes:
@@ -59,7 +59,7 @@ def load(image: Source) -> Array:
     return as_pixels(read_image(image) if isinstance(image, str | os.PathLike) else image)
 
 
-def frame(pixels: Array, recipe: Recipe, roi: Array | None = None, *, endless: bool = False) -> Frame:
+def area_to_inspect(pixels: Array, recipe: Recipe, roi: Array | None = None, *, endless: bool = False) -> Area:
     """Cut checked pixels down to the region of interest and the product, or raise `NotInspectableError`."""
     finite = finite_pixels(pixels)
     valid = finite.copy()
@@ -93,7 +93,7 @@ def frame(pixels: Array, recipe: Recipe, roi: Array | None = None, *, endless: b
         raise NotInspectableError(why)
     if len(recipe.column_pattern) == pixels.shape[1]:
         picture = without_pattern(picture, np.array(recipe.column_pattern[window[1]], np.float32))
-    return Frame(picture, window, share, sides, edges, pixels.shape[1], fault)
+    return Area(picture, window, share, sides, edges, pixels.shape[1], fault)
 
 
 def _in_image(edge: Edge, window: Window, shape: tuple[int, ...]) -> Edge:
@@ -138,7 +138,7 @@ def _without_selvedges(picture: Picture, product: Product, inner: Window) -> Pic
     return picture
 
 
-def why_not_to_trust(part: Frame, recipe: Recipe, found: Detection) -> tuple[str | None, str | None]:
+def why_not_to_trust(part: Area, recipe: Recipe, found: Detection) -> tuple[str | None, str | None]:
     """Why a frame that could be analysed still counts as not inspected; and why it cannot pass, at the least."""
     if recipe.limits and (unlike := why_unlike(traits(part.picture, part.product_share), recipe.limits)):
         return unlike, unlike
