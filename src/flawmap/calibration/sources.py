@@ -97,7 +97,7 @@ class Bench:
     recipe: Recipe
     learner: "detectors.Learner"
 
-    def area_to_inspect(self, item: Item) -> Area | str:
+    def area(self, item: Item) -> Area | str:
         try:
             return area_to_inspect(item.pixels(), self.recipe)
         except ImageError as error:
@@ -106,13 +106,13 @@ class Bench:
             return str(error)
 
     def frame_again(self, item: Item) -> Area:
-        if isinstance(part := self.frame(item), str):
+        if isinstance(part := self.area(item), str):
             raise ImageError(f"it changed during calibration: {part}", item.name)
         return part
 
     def glance(self, item: Item) -> tuple[Array, "detectors.Glance"] | str:
         """The brightness of each column against its neighbours', and what the learner chooses its scale by."""
-        if isinstance(part := self.frame(item), str):
+        if isinstance(part := self.area(item), str):
             return part
         profile = np.full(part.image_width, np.nan)
         profile[part.window[1]] = column_profile(part.picture)
@@ -120,7 +120,7 @@ class Bench:
 
     @one_blas_thread()
     def survey(self, item: Item) -> tuple["detectors.Survey", Traits, Window] | str:
-        if isinstance(part := self.frame(item), str):
+        if isinstance(part := self.area(item), str):
             return part
         mask = None if item.mask is None else _mask(item, part)
         if mask is not None and not mask.any():
