@@ -18,11 +18,11 @@ markdown_extensions: [tables, pymdownx.superfences, toc]
 nav:
   - index.md
   - first-hour.md
-  - line.md
-  - station.md
   - recipes.md
   - teaching.md
   - report.md
+  - line.md
+  - station.md
   - evaluation.md
   - many-machines.md
   - lowrank.md

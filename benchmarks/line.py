@@ -1,5 +1,7 @@
 """Line speed, what is found, and how time and memory grow with a coil's length."""
 
+import subprocess
+import sys
 import tempfile
 import tracemalloc
 from functools import partial
@@ -9,8 +11,8 @@ import cv2
 import numpy as np
 
 import flawmap
-from benchmarks.timing import DATA, command, crops, race, seconds, table, threads
-from flawmap.decoding.images import read_mask
+from benchmarks.timing import DATA, crops, race, seconds, table, threads
+from flawmap.decoding.images import read_image, read_mask
 from flawmap.evaluation.datasets import find_samples
 from flawmap.synthetic import Surface
 from tests import plain_dlmd
@@ -58,6 +60,14 @@ def real_strip(rows=8192, source="kolektor", defects=8, seed=0):
     return surface.pixels(), centres
 
 
+def stacked_frames(source, abreast=1):
+    """A set's real frames, defective and clean, as one grey strip. Each joint between them is a mark too."""
+    frames = [np.atleast_3d(read_image(sample.image))[..., 0] for sample in find_samples(DATA / source)]
+    height, width = (min(frame.shape[axis] for frame in frames) for axis in (0, 1))
+    rows = zip(*[iter(frames)] * abreast, strict=False)
+    return np.vstack([np.hstack([frame[:height, :width] for frame in row]) for row in rows])
+
+
 def stream(pixels, times=1, recipe=None):
     line = flawmap.LineScan(recipe)
     found = [
@@ -70,24 +80,33 @@ def stream(pixels, times=1, recipe=None):
 
 
 def speed():
-    images = crops(6)
-    strips = {"drawn, with edges": drawn_strip(LOOP, 16)[0]}
+    images, rows = crops(6), []
+    strips = {"drawn, with edges": np.tile(drawn_strip(LOOP, 16)[0], (4, 1))}
     if DATA:
         real = real_strip(LOOP, defects=16)[0]
-        strips["real background"] = real ^ np.random.default_rng(0).integers(2, size=real.shape, dtype=np.uint8)
-    rows = []
+        real ^= np.random.default_rng(0).integers(2, size=real.shape, dtype=np.uint8)
+        strips["one clean kolektor image, mirrored"] = np.tile(real, (4, 1))
+        strips["kolektor frames, four abreast"] = stacked_frames("kolektor", 4)
+        strips |= {f"{name} frames": stacked_frames(name) for name in ("fabric", "severstal")}
+    plain = threads(1)(lambda: [plain_dlmd.segment(image) for image in images])
     for name, pixels in strips.items():
         with tempfile.TemporaryDirectory() as folder:
-            for n in range(8 * len(pixels) // 1024):
-                cv2.imwrite(f"{folder}/{n}.bmp", pixels[n * 1024 % len(pixels) :][:1024])
-            with threads(1):
-                plain = race({"": lambda: [plain_dlmd.segment(image) for image in images]}, 2)[""] / len(images)
-            job = command("coil", folder, "--out", Path(folder) / "out", "--overwrite")
-            times = race({"line": partial(stream, pixels, 8), "coil": job}, 1)
-        rate = 8 * pixels.size / times["line"]
-        rows.append((name, rate / 1e6, rate * plain / 40_000, times["line"] / times["coil"]))
-    header = ("strip", "LineScan, megapixels a second", "times plain DLMD", "coil, share of that")
-    table("A 2048-pixel strip on two cores, 268 megapixels", header, rows)
+            for n, top in enumerate(range(0, len(pixels), 1024)):
+                cv2.imwrite(f"{folder}/{n}.bmp", pixels[top : top + 1024])
+            coil = ["-m", "flawmap", "coil", folder, "--out", Path(folder) / "out", "--overwrite"]
+            job = partial(subprocess.run, [sys.executable, *coil], capture_output=True)
+            times = race({"line": partial(stream, pixels), "plain": plain, "coil": job}, 2)
+        rate, density = pixels.size / times["line"], len(stream(pixels)) / pixels.size * 1e6
+        plain_rate = sum(image.size for image in images) / times["plain"]
+        rows.append((name, density, rate / 1e6, rate / plain_rate, times["line"] / times["coil"]))
+    header = (
+        "strip",
+        "defects a megapixel",
+        "LineScan, megapixels a second",
+        "times plain DLMD",
+        "coil, share of that",
+    )
+    table("Strips on two cores", header, rows)
 
 
 def findings():

@@ -14,7 +14,7 @@ class Detection:
 
     Attributes:
         scores: What decides. It may be one value over each candidate region, and 0 elsewhere.
-        score_map: A graded value for every pixel, to look at and to rank pixels by.
+        score_map: A graded value for every pixel, or for every 2 x 2, to look at and to rank pixels by.
         top: The highest score that anything reached.
         background: The sound surface's brightness on the grid of cells, if the method models it.
         stages: The pictures and curves that explain the score.

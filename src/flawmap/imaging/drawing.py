@@ -10,6 +10,8 @@ from flawmap.imaging.filters import at_most
 
 OUTLINE = (255, 64, 32)
 NOT_INSPECTED = (50, 100, 200)
+_SHADED = np.arange(256, dtype=np.uint8).reshape(1, -1, 1) // 2 + np.array(NOT_INSPECTED, np.uint8) // 2
+_BAND = 256  # Rows shaded at a time, so that a large image is not held twice.
 
 
 def viewable(pixels: Array) -> Array:
@@ -29,12 +31,18 @@ def overlay(pixels: Array, mask: Array, inspected: Array | None = None) -> Array
     view = viewable(pixels)
     view = cv2.cvtColor(view, cv2.COLOR_GRAY2RGB) if view.ndim == 2 else view.copy()
     if inspected is not None and not inspected.all():
-        view[~inspected] = view[~inspected] // 2 + np.array(NOT_INSPECTED, np.uint8) // 2
+        for rows in _bands(view):
+            shaded = cv2.LUT(view[rows], _SHADED)
+            cv2.copyTo(shaded, (~inspected[rows]).view(np.uint8), view[rows])
     if mask.any():
         size = 2 * max(1, min(mask.shape) // 500) + 1
         grown = cv2.dilate(mask.view(np.uint8), np.ones((size, size), np.uint8))
-        view[grown.view(bool) & ~mask] = OUTLINE
+        view.reshape(-1, 3)[np.flatnonzero(np.greater(grown, mask, out=grown.view(bool)))] = OUTLINE
     return view
+
+
+def _bands(view: Array) -> list[slice]:
+    return [slice(top, top + _BAND) for top in range(0, len(view), _BAND)]
 
 
 def crop_around(pixels: Array, box: tuple[int, int, int, int], side: int = 192) -> Array:

@@ -19,9 +19,9 @@ class Tile(NamedTuple):
     kept: Window
 
 
-def in_cells(window: Window) -> Window:
+def in_cells(window: Window, cell: int = CELL) -> Window:
     """The cells that cover a window of pixels."""
-    rows, columns = (slice(span.start // CELL, -(-span.stop // CELL)) for span in window)
+    rows, columns = (slice(span.start // cell, -(-span.stop // cell)) for span in window)
     return rows, columns
 
 

@@ -62,13 +62,13 @@ def load(image: Source) -> Array:
 def area_to_inspect(pixels: Array, recipe: Recipe, roi: Array | None = None, *, endless: bool = False) -> Area:
     """Cut checked pixels down to the region of interest and the product, or raise `NotInspectableError`."""
     finite = finite_pixels(pixels)
-    valid = finite.copy()
+    valid = finite
     for region in (roi, region_of_interest(recipe, valid.shape)):
         if region is not None:
             if region.shape != valid.shape:
                 sizes = [" x ".join(map(str, array.shape[::-1])) for array in (region, valid)]
                 raise ImageError(f"the region of interest is {sizes[0]}, but the image is {sizes[1]}")
-            valid &= region
+            valid = valid & region
     if not valid.any():
         raise NotInspectableError(
             "nothing to inspect: every pixel is transparent, NaN or outside the region of interest"

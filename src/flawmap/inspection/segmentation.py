@@ -4,6 +4,7 @@ import os
 from dataclasses import replace
 from typing import Any
 
+import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -15,7 +16,7 @@ from flawmap.inspection.area import Area, NotInspectableError, Source, area_to_i
 from flawmap.inspection.candidates import find_candidates
 from flawmap.inspection.grading import grade, worst_score
 from flawmap.inspection.measuring import describe, region_contrasts, worst_first
-from flawmap.inspection.notches import find_notches
+from flawmap.inspection.notches import Notches, find_notches
 from flawmap.naming.crops import crop_box, window
 from flawmap.naming.namer import MOST_AT_ONCE, named
 from flawmap.records.candidates import Candidates
@@ -55,24 +56,24 @@ def segment(
 
 
 def inspect(
-    pixels: Array, recipe: Recipe, roi: Array | None = None, *, candidates: bool = False
+    pixels: Array, recipe: Recipe, roi: Array | None = None, *, to_store: bool = False
 ) -> tuple[Result, Candidates | None]:
-    """The `candidates` are given if they are asked for, and another threshold could change the verdict."""
+    """A result `to_store` comes with its candidates, if another threshold could change the verdict.
+
+    Its score map is only looked at, and may be of half the size.
+    """
     try:
-        return _inspect(pixels, area_to_inspect(pixels, recipe, roi), recipe, candidates)
+        return _inspect(pixels, area_to_inspect(pixels, recipe, roi), recipe, to_store)
     except NotInspectableError as error:
         nothing, why = np.zeros(pixels.shape[:2], bool), str(error)
         no_scores = nothing.astype(np.float32)
         return Result(nothing, no_scores, 0.0, 0.0, (), "not_inspected", why, why, nothing, pixels, {}), None
 
 
-def _inspect(pixels: Array, part: Area, recipe: Recipe, candidates: bool) -> tuple[Result, Candidates | None]:
+def _inspect(pixels: Array, part: Area, recipe: Recipe, to_store: bool) -> tuple[Result, Candidates | None]:
     found = (detector := detectors.for_recipe(recipe)).detect(part.picture, recipe)
-    np.multiply(found.score_map, part.picture.valid, out=found.score_map)
     marked, marks = _marks(found, part, recipe)
-    mask, score_map, inspected = (
-        _placed(plane, part.window, pixels.shape[:2]) for plane in (marked, found.score_map, part.picture.valid)
-    )
+    mask, inspected = (_placed(plane, part.window, pixels.shape[:2]) for plane in (marked, part.picture.valid))
     notches = list(filter(None, (find_notches(edge, pixels.shape[:2], recipe) for edge in part.edges)))
     for regions, contrasts, scores, (left, top) in notches:
         own, more = describe(
@@ -81,7 +82,6 @@ def _inspect(pixels: Array, part: Area, recipe: Recipe, candidates: bool) -> tup
         place, marks = np.s_[top : top + own.shape[0], left : left + own.shape[1]], [*marks, *more]
         mask[place] |= own
         inspected[place] |= own
-        regions.paint(scores, score_map[place])
     defects = _with_names([_with_crop(defect, pixels, recipe) for defect in worst_first(marks)], recipe)
     # A mark that the settings rule out must not lift a passed image over the threshold.
     score = worst_score(defects, recipe, min(found.top, found.threshold))
@@ -89,10 +89,31 @@ def _inspect(pixels: Array, part: Area, recipe: Recipe, candidates: bool) -> tup
     fault, doubt = why_not_to_trust(part, recipe, found)
     if doubt and (fault or verdict == "pass"):
         verdict, reason, status = "not_inspected", doubt, doubt
-    outcome = verdict, reason, status
+    outcome, score_map = (verdict, reason, status), _score_map(found, part, notches, pixels.shape, to_store)
     result = Result(mask, score_map, score, found.threshold, defects, *outcome, inspected, pixels, found.stages, doubt)
-    open_to_trial = candidates and detector.absolute and not fault
+    open_to_trial = to_store and detector.absolute and not fault
     return result, find_candidates(found, part, notches, defects, recipe) if open_to_trial else None
+
+
+def _score_map(found: Detection, part: Area, notches: list[Notches], shape: tuple[int, ...], to_store: bool) -> Array:
+    score_map, (height, width) = found.score_map, part.picture.valid.shape
+    halved = score_map.shape != (height, width)
+    if halved and not to_store:
+        score_map = cv2.resize(score_map, None, fx=2, fy=2, interpolation=cv2.INTER_LINEAR)[:height, :width]
+    step = 2 if halved and to_store else 1
+    if not part.picture.valid.all():
+        score_map *= part.picture.valid[::step, ::step]
+    rows, columns = (
+        slice(span.start // step, span.start // step + own)
+        for span, own in zip(part.window, score_map.shape, strict=True)
+    )
+    score_map = _placed(score_map, (rows, columns), (-(-shape[0] // step), -(-shape[1] // step)))
+    for regions, _, scores, (left, top) in notches:
+        regions.paint(scores, painted := np.zeros(regions.mask.shape, np.float32))
+        own: Array = painted[::step, ::step]
+        place = score_map[top // step :, left // step :][: len(own), : own.shape[1]]
+        np.maximum(place, own, out=place)
+    return score_map
 
 
 def _with_crop(defect: Defect, pixels: Array, recipe: Recipe) -> Defect:

@@ -41,7 +41,7 @@ def inspect_frame(job: Job, frame: Frame, recipe: Recipe, folder: Path) -> Recor
         return draft
     try:
         return _record(
-            draft, job.slug, *segmentation.inspect(load(frame.pixels), recipe, candidates=True), recipe, folder
+            draft, job.slug, *segmentation.inspect(load(frame.pixels), recipe, to_store=True), recipe, folder
         )
     except ImageError as error:
         return _not_inspected(draft, error.cause)

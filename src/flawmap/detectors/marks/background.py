@@ -14,15 +14,19 @@ DIMMEST_LIGHT = 0.15  # Of the level. Contrast is divided by no less light than 
 
 _KNOT_SPACING = 7  # Cells: 56 pixels follow the lighting and bridge a patch.
 
-# Stiffness. A stiffer fit bridges broader defects, but leaves more of the lighting in the residual.
-_PENALTIES = (1e-3, 1, 3)  # On first, second and third differences. An even slope of light is nearly free.
-_STIFFENING = (7.5, 3.0, 1.0, 1.0)  # For each fit in turn. A stiff start keeps the first fits out of the defects.
-_USUAL_GRAIN = 0.02  # Of the level: the grain at which the penalties apply as they stand.
-_BLOTCHINESS = (0.4, 20)  # Bounds on the grain over that, so that the fit is neither limp nor rigid.
-_DOME_RELAXING = 1e-3  # What is left of the first two penalties when only the lamp's dome is fitted.
-_MISFIT_GRAINS = 2  # If the dome misses by this many grains, or by the usual grain, those two penalties apply in full.
-_LEAST_MISFIT, _MISFIT_POWER = 0.1, 4  # They fall steeply with a smaller misfit, but never to nothing.
-_SETTLED = 0.25  # Of the grain. A refit that moves the surface by less is the last.
+# Stiffness is the penalty on differences between neighbouring spline coefficients. A stiffer surface passes over
+# broader defects, but follows the lighting less closely.
+_PENALTIES = (1e-3, 1, 3)  # On first, second and third differences. An even slope of light costs almost nothing.
+_STIFFENING = (7.5, 3.0, 1.0, 1.0)  # A factor for each refit. The first does not yet know where the defects are.
+# A surface with a coarse grain has blotches that must not be followed, so its fit is stiffer.
+_USUAL_GRAIN = 0.02  # As a share of the brightness: the grain for which the penalties above are meant.
+_BLOTCHINESS = (0.4, 20)  # Limits on the ratio of a tile's grain to that.
+# A lamp lights the middle most, and the first two penalties would flatten that dome. So a trial fit almost drops
+# them. If it matches the tile, they stay low; if it does not, the tile has defects or blotches, and they come back.
+_DOME_RELAXING = 1e-3  # The factor on those two penalties in the trial.
+_MISFIT_GRAINS = 2  # They come back in full if the trial misses by this many grains, or by the usual grain.
+_LEAST_MISFIT, _MISFIT_POWER = 0.1, 4  # Under that, the factor is the miss to this power, with a floor on the miss.
+_SETTLED = 0.25  # Grains. A refit that moves the surface by less is the last.
 
 # Weights, which keep defects from pulling the fit.
 _BRIGHT_SKEW = 0.65  # Broad defects are mostly dark, so the residual must be this skewed for bright ones to lead.
@@ -65,10 +69,7 @@ def fit_background(pyramid: Pyramid) -> Background:
     level = max(abs(float(pyramid.sample(cells).mean())), 1e-6)
     # The mixed derivative is blind to streaks along either axis, so scratches do not raise it.
     grain = pyramid.spread(cv2.Sobel(pyramid.quarter, -1, 1, 1), 0.5)
-    # The coarser the grain, the stiffer the fit, so that it does not follow blotches.
     blotchiness = float(np.clip(grain / (_USUAL_GRAIN * level), *_BLOTCHINESS))
-    # A lamp's dome of light has no third differences, so a first fit penalises little else. Penalties on first and
-    # second differences keep the fit out of a patch at a border, but flatten the dome: they are relaxed if it fits.
     stiffness = np.sqrt(blotchiness) * np.array(_PENALTIES)
     unweighted = fit.for_each(cells, valid)
     dome = fit.surface(unweighted(stiffness * (_DOME_RELAXING, _DOME_RELAXING, _STIFFENING[0])))

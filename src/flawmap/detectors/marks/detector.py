@@ -98,7 +98,8 @@ def detect(picture: Picture, recipe: Recipe, *, endless: bool = False) -> Detect
 
 def _detect_in_tiles(picture: Picture, recipe: Recipe, endless: bool) -> Detection:
     shape = picture.grey.shape
-    scores, score_map = np.zeros(shape, np.float32), np.zeros((0, 0) if endless else shape, np.float32)
+    scores = np.zeros(shape, np.float32)
+    score_map = np.zeros((0, 0) if endless else [-(-side // 2) for side in shape], np.float32)
     surface, odd = np.zeros((2, -(-shape[0] // CELL), -(-shape[1] // CELL)), np.float32)
     top = 0.0
     for tile in tiles(shape):
@@ -106,11 +107,10 @@ def _detect_in_tiles(picture: Picture, recipe: Recipe, endless: bool) -> Detecti
             continue
         analysis = analyse(picture.crop(tile.seen), recipe)
         if analysis.top >= LEAST_SCORE:
-            kept = analysis.scores[tile.kept]
-            np.copyto(scores[tile.core], kept, where=kept > 0)
+            scores[tile.core] = analysis.scores[tile.kept]
         if not endless:
             graded = heat(analysis.pyramid, analysis.background, analysis.marks.visible, analysis.odd, analysis.scores)
-            score_map[tile.core] = graded[tile.kept]
+            score_map[in_cells(tile.core, 2)] = graded[in_cells(tile.kept, 2)]
         surface[in_cells(tile.core)] = analysis.background.surface[in_cells(tile.kept)]
         odd[in_cells(tile.core)] = analysis.odd[in_cells(tile.kept)]
         top = max(top, analysis.top)

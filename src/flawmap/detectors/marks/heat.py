@@ -27,7 +27,7 @@ _SCALE = 4  # Puts a sound surface, whose oddness is about 1, near 0.2.
 
 
 def heat(pyramid: Pyramid, background: Background, visible: float, odd: Array, scores: Array) -> Array:
-    """Near 0.2 on a sound surface, and 1 or more on a clear defect."""
+    """At half size. Near 0.2 on a sound surface, and 1 or more on a clear defect."""
     residual = background.residual
     contrast = blur(residual, _CONTRAST_BLUR) + _WIDE_CONTRAST_WEIGHT * wide_blur(residual, _WIDE_CONTRAST_BLUR)
     pattern = pyramid.spread(contrast - blur(contrast, _PATTERN_BLUR), _PATTERN_SHARE)
@@ -42,4 +42,4 @@ def heat(pyramid: Pyramid, background: Background, visible: float, odd: Array, s
         + enlarge(texture, contrast)
         + _FOUND_WEIGHT * blur(np.minimum(found, _MOST_FOUND) * (found > THRESHOLD), _FOUND_BLUR)
     )
-    return enlarge(np.log1p(total / _SCALE), scores) * pyramid.pixels
+    return np.log1p(total / _SCALE)

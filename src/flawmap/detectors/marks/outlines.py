@@ -40,10 +40,11 @@ _SHARP = 0.155  # Slope at the outline over contrast, for a step under `_BLUR`. 
 _SLOPE_BLUR = 0.7  # Blocks of 2 pixels, so that noise does not pass for a sharp edge.
 _SOBEL_GAIN = 16  # Sobel's response, on blocks of 2 pixels, to a slope of 1 a pixel.
 
-# Marks of the other sign than the leading defects'. More belief finds more of them, and more errors of the fit.
-_OVER_LEADING = 3  # Such a mark is believed most from this many times the contrast of the defects nearby.
-_MOST_BELIEF, _LEAST_BELIEF = 0.9, 0.4  # The share of its score that it keeps then, and of that share when it is weak.
-_THIN_SLOPE, _THIN_OFFSET = 2.5, 0.7  # Errors of the fit are broad, so a region that is 68% rim is believed in full.
+# The background sags towards strong dark defects, so the sound surface beside them looks bright, and the other way
+# round. A mark whose sign is not that of the leading defects therefore keeps only a share of its score.
+_OVER_LEADING = 3  # The share is highest from this many times the contrast of the defects nearby.
+_MOST_BELIEF, _LEAST_BELIEF = 0.9, 0.4  # That highest share, and the factor on it for the faintest marks.
+_THIN_SLOPE, _THIN_OFFSET = 2.5, 0.7  # A sag is broad, so a thin mark is spared: fully, once 68% of it is rim.
 _LEADING_BLUR = 15  # Blocks of 4 pixels: how far a defect pulls the fit, about one knot spacing.
 _LEADING_SHARE = 0.01  # Defects on less of the area than this pull the fit little, and their contrast fades.
 
@@ -170,8 +171,6 @@ class Outliner:
         sharpness = np.minimum(edge / (_SOBEL_GAIN * _SHARP * strength), 1)
         if sign == self._background.sign:
             return score * np.sqrt(sharpness)
-        # The fit sags towards strong defects, so the sound surface beside them can look like a mark of the other sign.
-        # Such a mark is therefore believed less if it is faint beside them. Errors of the fit are never thin.
         needed = _OVER_LEADING * regions.means(self._leading_contrast[_scaled(window, 2)], 4)
         belief = _MOST_BELIEF * sharpness * np.clip(strength / (needed + 1e-20), _LEAST_BELIEF, 1)
         thinness = np.minimum(_THIN_SLOPE * rim_share - _THIN_OFFSET, 1)

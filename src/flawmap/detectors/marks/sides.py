@@ -29,7 +29,7 @@ def add_stain(found: Detection, stain: Stain, picture: Picture, detect: Callable
 def _with_stain(found: Detection, stain: Stain) -> Detection:
     scores, score_map = np.maximum(found.scores, stain.mask * np.float32(stain.score)), found.score_map
     if score_map.size:
-        score_map = score_map + stain.mask * np.float32(np.log1p(stain.score))
+        score_map = score_map + stain.mask[::2, ::2] * np.float32(np.log1p(stain.score))
     surface = np.where(stain.mask[::CELL, ::CELL], stain.surface, found.stages["background"])
     stages = found.stages | {"background": surface}
     return Detection(scores, score_map, found.threshold, max(found.top, stain.score), surface, stages)
@@ -39,7 +39,10 @@ def _detect_around(stain: Stain, picture: Picture, detect: Callable[[Picture], D
     """Each side of a stain's edge is a surface of its own, with its own marks."""
     edge = cv2.morphologyEx(stain.mask.view(np.uint8), cv2.MORPH_GRADIENT, _STAIN_EDGE) > 0
     sound, stained = (detect(only(picture, picture.valid & side & ~edge)) for side in (~stain.mask, stain.mask))
-    scores, score_map = np.maximum(sound.scores, stained.scores), np.maximum(sound.score_map, stained.score_map)
+    scores = np.maximum(sound.scores, stained.scores)
+    score_map = sound.score_map
+    if score_map.size:
+        score_map = np.where(stain.mask[::2, ::2], stained.score_map, score_map) * ~edge[::2, ::2]
     cells = (stain.mask | edge)[::CELL, ::CELL]
     surface = np.where(cells, stain.surface, sound.stages["background"])
     stages = {"background": surface, "oddness": np.where(cells, stained.stages["oddness"], sound.stages["oddness"])}
