@@ -30,7 +30,9 @@ def with_notches(band: Band, pixels: Array, courses: dict[str, list[float]], rec
             pieces += [one for one in found if one.score > threshold(recipe)]
     for side, column in ((LEFT, 0), (RIGHT, width - 1)):
         # Sound product up to the frame's side: a margin that begins abruptly after it is a notch.
-        if str(side) not in followed and not any(column in one.outline[:, 0] for one in band.pieces):
+        if str(side) not in followed and not any(
+            0 <= column - one.corner[0] < one.mask.shape[1] for one in band.pieces
+        ):
             followed[str(side)] = list(astuple(Course(0)))
     pieces = (
         [replace(one, edges=sides[round(one.centroid[1]) - band.start]) for one in pieces] if band.margins else pieces

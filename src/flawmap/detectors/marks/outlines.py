@@ -20,6 +20,8 @@ LEAST_SCORE = 0.5  # Regions that score less are dropped: at half the threshold,
 
 # Where to cut. A lower cut takes in more of a mark's faint fringe, and more of the texture around it.
 _REACH = 4  # Cells around the seeds that an outline may enter.
+# Beyond a few groups of seeds, the tile is one window if that is quicker. A window's fixed cost is in cells.
+_FEW_WINDOWS, _WINDOW_COST = 16, 1300
 _CROWDED = 0.8  # Once the windows add up to this share of the tile, it is quicker to prepare all of it once.
 _BLUR = 0.85  # Pixels: enough to calm noise, while a 2-pixel scratch keeps its width.
 _EVIDENCE_WEIGHTS = (0.1, 1.5)  # Bounds on evidence as a weight, so that the strongest mark does not set every cut.
@@ -71,6 +73,11 @@ def _windows(evidence: Array) -> Iterator[tuple[Window, Array]]:
     seeds = _any_in_blocks_of_four(evidence > SEED).view(np.uint8)
     grown = cv2.dilate(seeds, np.ones((2 * _REACH + 1,) * 2, np.uint8))
     count, labels, boxes, _ = cv2.connectedComponentsWithStats(grown)
+    if (
+        boxes[1:, cv2.CC_STAT_WIDTH] * boxes[1:, cv2.CC_STAT_HEIGHT] + _WINDOW_COST
+    ).sum() > seeds.size and count > _FEW_WINDOWS:
+        yield np.s_[0 : len(seeds), 0 : seeds.shape[1]], seeds
+        return
     for group in range(1, count):
         left, top, width, height = boxes[group, :4].tolist()
         window = np.s_[top : top + height, left : left + width]
