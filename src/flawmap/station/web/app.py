@@ -59,7 +59,7 @@ def make_app(station: Station, is_stopping: Callable[[], bool] = lambda: False) 
     )
     app.state.station, app.state.metrics = station, registry(station.archive, station.line)
     app.state.is_stopping, app.state.uploads, app.state.streams = is_stopping, 0, 0
-    app.add_middleware(Guard, station.described)
+    app.add_middleware(Guard, described=station.described)
     for kind in (RequestValidationError, FlawmapError, OSError, OperationalError):
         app.add_exception_handler(kind, _refusal)
     for module in (line, coils, recipes):
