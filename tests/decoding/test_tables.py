@@ -44,6 +44,7 @@ def test_tables_as_people_save_them(tmp_path, text):
         (b"Gain,2,\n1.5,2.5,3.5\n4.5,5.5,6.5", "line 1: 'Gain'.*--header-rows"),
         (b"n,a\n17,1\nA1,2\nB2,3\nC3,4", "line 3: 'A1'.*--label-columns"),
         (b"sample,400,410,420\nA,0.1,0.2,0.3\nB,0.2,0.4,0.6", "line 1: this row may name the columns"),
+        (b",400,410,420\n7,0.1,0.2,0.3\n8,0.2,0.4,0.6", "line 1: this row may name the columns"),
         (b"0,1,2\n1,2,3\n2,3,4", "line 1: this row may name the columns"),
     ],
 )
@@ -62,6 +63,7 @@ def test_unclear_tables_are_refused(tmp_path, content, cause):
         ("\u22121.5,2\n\u22124,5", Layout(), [[-1.5, 2], [-4, 5]]),
         ("a,b\nNaN,NA\n1,2\n,\n3,4\n,\n", Layout(), [[np.nan, np.nan], [1, 2], [np.nan, np.nan], [3, 4]]),
         ("day,a\n2027-01-04,1\n05.01.2027,2", Layout(), [[1], [2]]),
+        (",0,1\n0,7,8\n1,9,5", Layout(), [[7, 8], [9, 5]]),
         ("1.200;950\n3;4", Layout(decimal=","), [[1200, 950], [3, 4]]),
         ("1.200;950\n3;4", Layout(decimal="."), [[1.2, 950], [3, 4]]),
         ("1,5 2,5\n4,5 5,5", Layout(separator=" "), [[1.5, 2.5], [4.5, 5.5]]),

@@ -121,17 +121,12 @@ def _corner(rows: list[Row], cells: list[Row], layout: Layout) -> tuple[int, int
         while top and not any(cells[top - 1][1][left:]) and any(rows[top - 1][1][left:]):
             top -= 1
         top += _is_numbered_header(rows[top:], left)
-    # A column whose lower cells are all missing is data too.
-    left = min(
-        left, next((n for n in range(left) if layout.label_columns is None and _holds_data(cells[top:], n)), left)
-    )
-    if (
-        layout.label_columns is None
-        and 0 < top < len(rows)
-        and rows[top - 1][1][0] == ""
-        and all(rows[top - 1][1][1:2])
-    ):
-        left = max(left, 1)  # A first column with no name, beside named ones, is an index.
+    if layout.label_columns is None:
+        # A column whose lower cells are all missing is data too.
+        left = next((n for n in range(left) if _holds_data(cells[top:], n)), left)
+        names = rows[top - 1][1] if 0 < top < len(rows) else ["none"]
+        # A first column with no name, beside named ones, is an index.
+        left = max(left, int(names[0] == "" and all(names[1:2])))
     return top, left
 
 
@@ -140,16 +135,19 @@ def _holds_data(body: list[Row], column: int) -> bool:
 
 
 def _is_numbered_header(rows: list[Row], left: int) -> bool:
-    """Whether the first row is the 0, 1, 2 and so on that pandas gives to columns of fractions with no names."""
+    """Whether the first row is the 0, 1, 2 and so on that pandas gives to columns with no names."""
     if len(rows) < 2:
         return False
-    names = rows[0][1][1:] if rows[0][1][0] == "" else rows[0][1]
-    counts_up = len(names) > 2 and names == [str(number) for number in range(len(names))]
-    return counts_up and not all(cell.lstrip("-").isdecimal() for cell in rows[1][1][left:])
+    indexed = rows[0][1][0] == ""
+    names = rows[0][1][indexed:]
+    counts_up = len(rows[0][1]) > 2 and names == [str(number) for number in range(len(names))]
+    # With no index beside them, whole numbers below could make it a row like any other.
+    return counts_up and (indexed or not all(cell.lstrip("-").isdecimal() for cell in rows[1][1][left:]))
 
 
 def _looks_like_names(values: Array) -> bool:
     """Whether the first row is a scale, such as wavelengths or years: it is in order, and unlike the other rows."""
+    values = values[:, int(np.isnan(values[0, 0])) :]  # The corner above an index is empty.
     first, rest, steps = values[0], values[1:], np.diff(values[0])
     if len(steps) < 2 or len(rest) < 2 or not ((steps > 0).all() or (steps < 0).all()):
         return False
