@@ -43,7 +43,7 @@ def test_candidates_are_the_defects_at_every_threshold(marks, own):
     recipe = Recipe(threshold=own, rules=RULES)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("flawmap.detectors.marks.detector.detect", scoring(marks))
-        result, stored = inspect(PIXELS, recipe, candidates=True)
+        result, stored = inspect(PIXELS, recipe, to_store=True)
         every = list(stored.with_own(result.defects))
         steps = verdicts_by_threshold(every, stored.lowest, recipe)
         for tried in (stored.lowest, *SCORES[1:], 1.1):
@@ -56,7 +56,7 @@ def test_a_region_of_countless_scores_is_bounded_and_right_at_its_own_threshold(
     ramp = [(x, 10, 1, 40, 0.6 + x / 60) for x in range(75)]
     monkeypatch.setattr("flawmap.detectors.marks.detector.detect", scoring(ramp))
     monkeypatch.setattr(candidates, "_MOST_WORK", 2)
-    result, stored = inspect(PIXELS, Recipe(), candidates=True)
+    result, stored = inspect(PIXELS, Recipe(), to_store=True)
     every = sorted(stored.with_own(result.defects), key=lambda one: one.low)
     assert len(every) < 10
     assert [one.high for one in every[:-1]] == [one.low for one in every[1:]]
