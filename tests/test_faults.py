@@ -78,7 +78,8 @@ def test_link_loops_dead_links_and_raw_names(cli, tmp_path, flawed):
 
 def test_a_file_that_vanishes_during_a_run(cli, tmp_path, flawed, monkeypatch):
     paths = [save(tmp_path / f"in/{number}.png", flawed.pixels()) for number in range(3)]
-    monkeypatch.setattr(scan, "load", lambda pixels: paths[1].unlink(missing_ok=True) or pixels)
+    store = scan.store_pictures
+    monkeypatch.setattr(scan, "store_pictures", lambda *given: paths[1].unlink(missing_ok=True) or store(*given))
     assert cli("scan", tmp_path / "in", "--out", tmp_path / "out", "-j", 1)[0] == 1
     assert [row["status"] for row in records(tmp_path / "out")] == ["ok", "no such file", "ok"]
 

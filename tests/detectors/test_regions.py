@@ -1,10 +1,13 @@
+import cv2
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage
 
 from flawmap.imaging.picture import fill_from_nearest
 from flawmap.imaging.regions import Regions
+from flawmap.imaging.runs import Runs
 
 masks = st.builds(
     lambda height, width, share, seed: np.random.default_rng(seed).random((height, width)) < share,
@@ -26,16 +29,45 @@ def test_regions_agree_with_scipy(mask, block):
     assert regions.areas.tolist() == [one.sum() for one in own]
     np.testing.assert_allclose(regions.means(coarse, block), [values[one].mean() for one in own], atol=1e-5)
     assert regions.maxima(coarse, block).tolist() == [values[one].max() for one in own]
-    assert regions.minima(values).tolist() == [values[one].min() for one in own]
     np.testing.assert_allclose(regions.centroids().ravel(), np.ravel([ndimage.center_of_mass(o)[::-1] for o in own]))
-    rims = [one & ~ndimage.binary_erosion(mask, np.ones((3, 3)), border_value=1) for one in own]
-    shares, means = regions.on_rims(values)
-    np.testing.assert_allclose(shares * regions.areas, [rim.sum() for rim in rims])
-    np.testing.assert_allclose(means * shares * regions.areas, [values[rim].sum() for rim in rims], atol=1e-9)
-    regions.paint(np.arange(count) - 1.0, canvas := values.copy())
+    assert regions.boxes.tolist() == [[x.start, y.start, x.stop, y.stop] for y, x in ndimage.find_objects(labels)]
+    for patch, one, box in zip(regions.patches(), own, ndimage.find_objects(labels), strict=True):
+        assert np.array_equal(patch, one[box])
+    points = np.argwhere(np.ones(np.add(mask.shape, 2))) - 1
+    assert np.array_equal(regions.at(points[:, ::-1]), np.pad(labels, 1).ravel() - 1)
+    regions.paint(np.arange(count) - 1.0, canvas := values.astype(np.float32))
     for k, one in enumerate(own):
         values[one] = np.maximum(values[one], k - 1)
     assert np.array_equal(canvas, values)
+
+
+@given(masks, st.integers(1, 9))
+def test_outlines_do_not_depend_on_the_slabs(mask, slab):
+    regions = Regions(mask)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("flawmap.imaging.regions._SLAB", slab)
+        outlines = regions.outlines(np.arange(regions.count) % 3 < 2, (5, 7))
+    assert list(outlines) == [k for k in range(regions.count) if k % 3 < 2]
+    for k, outline in outlines.items():
+        alone = regions.select(np.arange(regions.count) == k).view(np.uint8)
+        (expected,), _ = cv2.findContours(alone, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+        assert np.array_equal(outline - (5, 7), expected[:, 0])
+
+
+@given(st.integers(1, 9), st.integers(1, 140), st.sampled_from([1, 3, 50]), st.integers(0, 999))
+def test_runs_hold_a_plane_exactly(height, width, stretch, seed):
+    random = np.random.default_rng(seed)
+    plane = random.choice([0, 0, 0.5, 2], (height, width)).repeat(stretch, axis=1)[:, -width:].astype(np.float32)
+    runs, top, left = Runs.of(plane), random.integers(height), random.integers(width)
+    assert np.array_equal(runs.plane(), plane)
+    assert np.array_equal(runs.above(1).mask(), plane > 1)
+    assert np.array_equal(runs.crop(np.s_[top:, left : left + 40]).plane(), plane[top:, left : left + 40])
+    halves = [(runs.crop(np.s_[:, :left]), (0, 0)), (runs.crop(np.s_[:, left:]), (left, 0))]
+    regions, (labels, count) = Regions(Runs.joined(plane.shape, halves)), ndimage.label(plane, np.ones((3, 3)))
+    assert regions.peaks().tolist() == [plane[labels == k + 1].max() for k in range(count)]
+    assert regions.floors().tolist() == [plane[labels == k + 1].min() for k in range(count)]
+    coarse = runs.in_blocks(4).mask()
+    assert np.array_equal(np.argwhere(coarse), np.unique(np.argwhere(plane) // 4, axis=0))
 
 
 @given(masks.filter(np.any))

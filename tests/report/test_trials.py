@@ -10,9 +10,10 @@ from hypothesis import strategies as st
 import flawmap
 from flawmap import Recipe
 from flawmap.detectors.detection import Detection, threshold
+from flawmap.imaging.runs import Runs
 from flawmap.inspection import candidates
 from flawmap.inspection.grading import verdicts_by_threshold
-from flawmap.inspection.segmentation import inspect
+from flawmap.inspection.judging import inspect
 from flawmap.records.candidates import Candidate, Candidates
 from flawmap.store.records import Record, read_lines
 from flawmap.synthetic import Surface
@@ -31,7 +32,7 @@ def scoring(marks):
     for x, y, width, height, score in marks:
         scores[y : y + height, x : x + width] = score
     surface = np.random.default_rng(0).uniform(0.5, 1, (8, 10)).astype(np.float32)
-    return lambda _, recipe: Detection(scores, scores.copy(), threshold(recipe), float(scores.max()), surface)
+    return lambda _, recipe: Detection(Runs.of(scores), scores.copy(), threshold(recipe), float(scores.max()), surface)
 
 
 def shapes(defects):
@@ -43,7 +44,7 @@ def test_candidates_are_the_defects_at_every_threshold(marks, own):
     recipe = Recipe(threshold=own, rules=RULES)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("flawmap.detectors.marks.detector.detect", scoring(marks))
-        result, stored = inspect(PIXELS, recipe, to_store=True)
+        result, *_, stored = inspect(PIXELS, recipe).summary()
         every = list(stored.with_own(result.defects))
         steps = verdicts_by_threshold(every, stored.lowest, recipe)
         for tried in (stored.lowest, *SCORES[1:], 1.1):
@@ -56,7 +57,7 @@ def test_a_region_of_countless_scores_is_bounded_and_right_at_its_own_threshold(
     ramp = [(x, 10, 1, 40, 0.6 + x / 60) for x in range(75)]
     monkeypatch.setattr("flawmap.detectors.marks.detector.detect", scoring(ramp))
     monkeypatch.setattr(candidates, "_MOST_WORK", 2)
-    result, stored = inspect(PIXELS, Recipe(), to_store=True)
+    result, *_, stored = inspect(PIXELS, Recipe()).summary()
     every = sorted(stored.with_own(result.defects), key=lambda one: one.low)
     assert len(every) < 10
     assert [one.high for one in every[:-1]] == [one.low for one in every[1:]]

@@ -1,7 +1,7 @@
 """Draw test defects of graded strength on good images, and count those that are caught."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
@@ -76,7 +76,7 @@ def survey_sheet(sheet: Sheet, bench: Bench) -> tuple["detectors.Survey", list[i
         grey[window] += cover * np.float32(contrast) * (light[window] if bright else -np.abs(grey[window]))
         drawn.append(kind)
         numbers[window][cover >= cover.max() / 2] = len(drawn)
-    return bench.learner.survey(replace(picture, grey=grey), numbers), drawn
+    return bench.learner.survey(picture.with_planes(grey), numbers), drawn
 
 
 def _places(valid: Array, pitch: float, random: np.random.Generator) -> list[tuple[int, int]]:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Literal, NoReturn
 from typer import Argument, Option
 
 from flawmap.cli import options
-from flawmap.cli.console import say, tracked
+from flawmap.cli.console import announce_compiling, say, tracked
 from flawmap.cli.scan import alerter, list_inputs, name_if_not_inspected
 from flawmap.errors import SettingError
 
@@ -169,6 +169,7 @@ def _band_workers(scheduler: str | None, threads: int | None) -> Iterator["Worke
     from flawmap.runs.executors import Workers, start_workers
     from flawmap.strip.scanner import thread_count
 
+    announce_compiling()
     with (
         ThreadPoolExecutor(count := thread_count(threads)) as local,
         start_workers(scheduler or Workers(local, count)) as pool,

@@ -49,18 +49,7 @@ def tracked(items: Iterable[Item], label: str, total: int | None) -> Iterator[It
 
 
 def announce_compiling() -> None:
-    """Explain the pause when numba first compiles, which the default method never needs."""
-    from numba.core import event
+    """Explain the pause when numba first compiles."""
+    from flawmap._jit import before_first_compiling
 
-    class Notice(event.Listener):  # type: ignore[misc]
-        said = False
-
-        def on_start(self, _: object) -> None:
-            if not self.said:
-                self.said = True
-                say("Compiling for this machine. It takes a few seconds, once.", error=True)
-
-        def on_end(self, _: object) -> None:
-            pass
-
-    event.register("numba:compile", Notice())
+    before_first_compiling(lambda: say("Compiling for this machine. It takes some seconds, once.", error=True))

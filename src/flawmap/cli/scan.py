@@ -108,8 +108,8 @@ def run_scan(
 
     check_files(recipe)
     quiet_opencv()
-    if detectors.for_recipe(recipe).compiled:
-        announce_compiling()
+    detectors.for_recipe(recipe)  # It refuses a calibrated recipe with another method.
+    announce_compiling()
     watcher, images = (Watcher(paths, *watch, alerter(out)), []) if watch else (None, list_inputs(paths))
     with (
         start_workers(workers, sys.maxsize if watcher else len(images)) as pool,

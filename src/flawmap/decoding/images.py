@@ -121,14 +121,14 @@ def _as_tagged(pixels: Array, data: bytes) -> Array:
     return pixels
 
 
-def encode_image(pixels: Array, suffix: str) -> bytes:
-    """Grey, RGB or boolean pixels as a file's bytes."""
+def encode_image(pixels: Array, suffix: str, *, bgr: bool = False) -> bytes:
+    """Grey, RGB or boolean pixels as a file's bytes. With `bgr`, a JPEG's or PNG's colours come in that order."""
     if suffix == ".tif":
         return tiff.encode(pixels)
     options = [cv2.IMWRITE_JPEG_QUALITY, 90] if suffix == ".jpg" else []
     if pixels.dtype == bool:
         pixels = pixels.view(np.uint8) * np.uint8(255)
-    elif pixels.ndim == 3:
+    elif pixels.ndim == 3 and not bgr:
         pixels = cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR)
     return cv2.imencode(suffix, pixels, options)[1].tobytes()
 

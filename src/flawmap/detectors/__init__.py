@@ -5,6 +5,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from flawmap._jit import load_pixel_loops
 from flawmap._threads import one_blas_thread
 from flawmap.detectors.detection import Detection
 from flawmap.errors import SettingError
@@ -26,26 +27,29 @@ class Detector:
         module: Where it is, below this package.
         absolute: Its score means the same on every image. Only such a detector can pass a clean image, follow a
             strip, or have its results graded again by another threshold. Its `detect` also takes `endless`.
-        compiled: numba compiles it on first use.
     """
 
     module: str
     absolute: bool = False
-    compiled: bool = True
 
     @property
     def heat_scale(self) -> float:
         """The value of the score map that gets the brightest colour."""
         return 2.0 if self.absolute else 1.0
 
+    def get_ready(self) -> None:
+        """Load its code now, and compile it if this machine has not yet."""
+        import_module(f"{__name__}.{self.module}")
+        load_pixel_loops()
+
     def detect(self, picture: Picture, recipe: Recipe, **options: bool) -> Detection:
         with one_blas_thread():
             return import_module(f"{__name__}.{self.module}").detect(picture, recipe, **options)
 
 
-_MARKS = Detector("marks.detector", absolute=True, compiled=False)
-_SUBSPACE = Detector("subspace.detector", absolute=True, compiled=False)
-_ZONED = Detector("zoned", absolute=True, compiled=False)
+_MARKS = Detector("marks.detector", absolute=True)
+_SUBSPACE = Detector("subspace.detector", absolute=True)
+_ZONED = Detector("zoned", absolute=True)
 
 
 def for_recipe(recipe: Recipe) -> Detector:

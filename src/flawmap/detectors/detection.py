@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from flawmap._arrays import Array
+from flawmap.imaging.runs import Runs
 from flawmap.records.recipe import Recipe
 
 THRESHOLD = 1.0  # Where an absolute score starts to count.
@@ -13,7 +14,7 @@ class Detection:
     """Pixels whose value in `scores` exceeds `threshold` are defective.
 
     Attributes:
-        scores: What decides. It may be one value over each candidate region, and 0 elsewhere.
+        scores: What decides: each candidate region's score over its pixels, which are all valid.
         score_map: A graded value for every pixel, or for every 2 x 2, to look at and to rank pixels by.
         top: The highest score that anything reached.
         background: The sound surface's brightness on the grid of cells, if the method models it.
@@ -22,7 +23,7 @@ class Detection:
         looks: How many candidates the network judged, out of a strip's budget.
     """
 
-    scores: Array
+    scores: Runs
     score_map: Array
     threshold: float
     top: float

@@ -31,16 +31,15 @@ def detect(picture: Picture, recipe: Recipe, *, endless: bool = False) -> Detect
     found = marks.detect(picture, recipe, endless=endless)
     rows, columns = map(_zones_along, picture.grey.shape)
     zones = np.ix_(np.full_like(rows, _MIDDLE) if endless else rows, columns)
-    regions, scores = Regions(found.scores > 0), np.zeros_like(found.scores)
-    own, most = regions.maxima(found.scores), np.where(regions.areas <= _SPECK, _MOST_FOR_A_SPECK, _MOST_ALLOWANCE)
+    regions = Regions(found.scores)
+    own, most = regions.peaks(), np.where(regions.areas <= _SPECK, _MOST_FOR_A_SPECK, _MOST_ALLOWANCE)
     allowed = own * np.maximum(regions.maxima(1 / np.array(normal.mark_allowance)[zones], CELL), 1 / most)
     if (plain := own > THRESHOLD).any():
         # Faint marks gain nothing: around a defect they are sound surface that shares its novelty.
         novelty = _novelty(picture, normal) / np.array(normal.novelty_allowance)[zones]
         allowed = np.maximum(allowed, regions.maxima(novelty, CELL) * plain)
-    regions.paint(allowed, scores)
     top = allowed.max() if regions.count else found.top / np.max(normal.mark_allowance)
-    return replace(found, scores=scores, top=float(top))
+    return replace(found, scores=regions.with_values(allowed), top=float(top))
 
 
 def _novelty(picture: Picture, normal: Normal) -> Array:

@@ -1,7 +1,6 @@
 """A line camera's fixed pattern: each column of its sensor is a little brighter or darker than its neighbours."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -80,4 +79,4 @@ def without_pattern(picture: Picture, pattern: Array) -> Picture:
     alive, dead = np.flatnonzero(pattern > -0.5), np.flatnonzero(pattern <= -0.5)
     if len(alive):
         grey[:, dead] = grey[:, alive[np.minimum(np.searchsorted(alive, dead), len(alive) - 1)]]
-    return replace(picture, grey=grey)
+    return picture.with_planes(grey)

@@ -61,16 +61,17 @@ def _why(grey: Array, picture: Picture) -> str | None:
 
 def _falloff(picture: Picture) -> float:
     """By how much the brightness differs between broad parts of the picture."""
-    return float(np.ptp(cv2.resize(picture.grey, (6, 6), interpolation=cv2.INTER_AREA)))
+    coarse = picture.block_means(4)[0] if min(picture.shape) > _WINDOW[0] else picture.grey
+    return float(np.ptp(cv2.resize(coarse, (6, 6), interpolation=cv2.INTER_AREA)))
 
 
 def _samples(picture: Picture) -> Iterator[Array]:
     """Windows along the diagonal, with NaN for what is not inspected."""
-    spare = [max(0, side - most) for side, most in zip(picture.grey.shape, _WINDOW, strict=True)]
+    spare = [max(0, side - most) for side, most in zip(picture.shape, _WINDOW, strict=True)]
     corners = dict.fromkeys((int(spare[0] * share), int(spare[1] * share)) for share in (0.5, 0, 1, 0.25, 0.75))
     windows: list[Window] = [np.s_[top : top + _WINDOW[0], left : left + _WINDOW[1]] for top, left in corners]
     for window in [own for own in windows if picture.valid[own][::8, ::8].mean() > 0.25] or [np.s_[:, :]]:
-        grey, valid = picture.grey[window], picture.valid[window]
+        grey, valid = picture.grey_in(window), picture.valid[window]
         yield grey if valid.all() else np.where(valid, grey, np.float32(np.nan))
 
 

@@ -6,18 +6,22 @@ import cv2
 import numpy as np
 
 from flawmap._arrays import Array
-from flawmap.imaging.filters import at_most
+from flawmap.imaging.filters import fitting_size, shrink
+from flawmap.imaging.runs import Runs
 
 OUTLINE = (255, 64, 32)
 NOT_INSPECTED = (50, 100, 200)
 _SHADED = np.arange(256, dtype=np.uint8).reshape(1, -1, 1) // 2 + np.array(NOT_INSPECTED, np.uint8) // 2
-_BAND = 256  # Rows shaded at a time, so that a large image is not held twice.
+_BAND = 2_000_000  # Pixels drawn at a time, so that a large image is not held twice.
+HEAT_SIDE = 2048  # Pixels along a stored heat map, at most.
 
 
 def viewable(pixels: Array) -> Array:
     """8-bit pixels. Deeper images are stretched over their own range, which the file does not state."""
     if pixels.dtype == np.uint8:
         return np.ascontiguousarray(pixels)
+    if pixels.dtype == np.uint16:
+        return cv2.convertScaleAbs(np.ascontiguousarray(pixels), alpha=255 / (int(pixels.max()) or 1))
     values = pixels.astype(np.float32)
     finite = np.isfinite(values)
     if not finite.all():
@@ -26,23 +30,30 @@ def viewable(pixels: Array) -> Array:
     return np.rint((values - low) * (255 / (high - low or 1))).astype(np.uint8)
 
 
-def overlay(pixels: Array, mask: Array, inspected: Array | None = None) -> Array:
-    """The image with each defect outlined, just outside its own pixels, and blue over what was left out."""
-    view = viewable(pixels)
-    view = cv2.cvtColor(view, cv2.COLOR_GRAY2RGB) if view.ndim == 2 else view.copy()
-    if inspected is not None and not inspected.all():
-        for rows in _bands(view):
-            shaded = cv2.LUT(view[rows], _SHADED)
-            cv2.copyTo(shaded, (~inspected[rows]).view(np.uint8), view[rows])
-    if mask.any():
-        size = 2 * max(1, min(mask.shape) // 500) + 1
-        grown = cv2.dilate(mask.view(np.uint8), np.ones((size, size), np.uint8))
-        view.reshape(-1, 3)[np.flatnonzero(np.greater(grown, mask, out=grown.view(bool)))] = OUTLINE
+def overlay(pixels: Array, marked: Runs, inspected: Runs | None = None, *, bgr: bool = False) -> Array:
+    """The image with each defect outlined, just outside its own pixels, and blue over what was left out.
+
+    `bgr` gives OpenCV's order of colours, which spares a large picture a copy before it is encoded.
+    """
+    view, order = viewable(pixels), np.s_[:: -1 if bgr else 1]
+    if view.ndim == 2:
+        view = cv2.cvtColor(view, cv2.COLOR_GRAY2RGB)
+    else:
+        view = cv2.cvtColor(view, cv2.COLOR_RGB2BGR) if bgr else view.copy()
+    reach = max(1, min(marked.shape) // 500)
+    square, shades = np.ones((2 * reach + 1,) * 2, np.uint8), np.ascontiguousarray(_SHADED[..., order])
+    for top in range(0, len(view), rows := max(1, _BAND // view.shape[1])):
+        band = view[top : top + rows]
+        if inspected is not None and not (seen := inspected.crop(np.s_[top : top + rows, :]).mask()).all():
+            left, _, width, _ = cv2.boundingRect(unseen := (~seen).view(np.uint8))
+            box = np.s_[:, left : left + width]
+            cv2.copyTo(cv2.LUT(band[box], shades), unseen[box], band[box])
+        near = marked.crop(np.s_[(first := max(0, top - reach)) : top + rows + reach, :])
+        if len(near.spans):
+            mask = near.mask().view(np.uint8)
+            around = (cv2.dilate(mask, square) > mask)[top - first :][:rows]
+            band.reshape(-1, 3)[np.flatnonzero(around)] = OUTLINE[order]
     return view
-
-
-def _bands(view: Array) -> list[slice]:
-    return [slice(top, top + _BAND) for top in range(0, len(view), _BAND)]
 
 
 def crop_around(pixels: Array, box: tuple[int, int, int, int], side: int = 192) -> Array:
@@ -53,7 +64,13 @@ def crop_around(pixels: Array, box: tuple[int, int, int, int], side: int = 192) 
 
 
 def thumbnail(view: Array, side: int) -> Array:
-    return at_most(view, side) if max(view.shape[:2]) > side else view
+    if max(view.shape[:2]) <= side:
+        return view
+    size = fitting_size(view.shape, side)
+    # Halving is several times as fast as averaging by any other factor.
+    while len(view) >= 2 * size[1] and view.shape[1] >= 2 * size[0] and not (len(view) % 2 or view.shape[1] % 2):
+        view = shrink(view)
+    return cv2.resize(view, size, interpolation=cv2.INTER_AREA)
 
 
 def preview_png(view: Array) -> bytes:

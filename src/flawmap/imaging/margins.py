@@ -8,6 +8,7 @@ import numpy as np
 from flawmap._arrays import Array
 from flawmap.imaging.detail import is_noise
 from flawmap.imaging.filters import quantile
+from flawmap.imaging.picture import Picture
 
 BLOCK = 4  # Pixels. Margins are found in blocks, which calms the noise and saves time.
 GUARD = 2  # Blocks of the product given up beside an edge, where the picture is blurred and shadowed.
@@ -44,23 +45,27 @@ class Margin(NamedTuple):
     grain: float
 
 
-def find_margin(grey: Array, coarse: Array, logs: Array, *, endless: bool) -> Margin | None:
+def find_margin(picture: Picture, coarse: Array, logs: Array, *, endless: bool) -> Margin | None:
     """The margin on the left, if there is one. `coarse` has the means of blocks, and `logs` their logarithms."""
     levels = [quantile(logs[:, 0], share) for share in _LEVEL_SHARES]
     # An endless strip's edge may be coming into view, or leaving it, at one end.
     levels += [float(logs[0, 0]), float(logs[-1, 0])] * endless
+    edges: list[Array] = []
     for number, level in enumerate(levels):
         tried = any(abs(level - other) < _FLATS[0] / 2 for other in levels[:number])
         if tried or (np.abs(logs[:: max(1, len(logs) // _GLANCE)] - level) < _JUMP).all():
             continue
         for flat in _FLATS:
             edge = cv2.inRange(logs, level - flat, level + flat).argmin(axis=1)
-            if margin := _proven(grey, coarse, logs, edge, may_be_short=endless and bool(edge[0] or edge[-1])):
+            if not edge.any() or any(np.array_equal(edge, other) for other in edges):
+                continue
+            edges.append(edge)
+            if margin := _proven(picture, coarse, logs, edge, may_be_short=endless and bool(edge[0] or edge[-1])):
                 return margin
     return None
 
 
-def _proven(grey: Array, coarse: Array, logs: Array, edge: Array, *, may_be_short: bool) -> Margin | None:
+def _proven(picture: Picture, coarse: Array, logs: Array, edge: Array, *, may_be_short: bool) -> Margin | None:
     """`edge` is a guess at the margin's width in each row of blocks."""
     rows = _on_a_sharp_edge(logs, edge)
     short = len(rows) < _LEAST_LENGTH * len(logs)
@@ -71,10 +76,10 @@ def _proven(grey: Array, coarse: Array, logs: Array, edge: Array, *, may_be_shor
     plain = outside < _UNLIT * inside or calm < _BLANK * grain
     level, rough = outside / inside, calm / grain
     smoother = not short and _is_smoother(level, rough, edge, logs.shape[1])
-    if not plain and (not smoother or _is_shaded(grey, edge, level, rough)):
+    if not plain and (not smoother or _is_shaded(picture, edge, level, rough)):
         return None
     last, first = (float(np.median(coarse[rows, np.maximum(edge[rows] + at, 0)])) for at in (-GUARD, 1))
-    reach = _trace(grey, edge, last, first)
+    reach = _trace(picture, edge, last, first)
     if (plain or _is_straight(reach)) and _is_empty(coarse, reach[::BLOCK][: len(edge)] // BLOCK, inside, calm):
         return Margin(reach, level - 1, calm)
     return None
@@ -82,7 +87,7 @@ def _proven(grey: Array, coarse: Array, logs: Array, edge: Array, *, may_be_shor
 
 def _on_a_sharp_edge(logs: Array, edge: Array) -> Array:
     """The rows in which the edge is steady, and the brightness jumps across it in the usual direction."""
-    steady = np.abs(np.diff(edge, prepend=edge[0])) <= 1
+    steady = np.abs(edge - np.concatenate([edge[:1], edge[:-1]])) <= 1
     rows = np.flatnonzero((edge > 0) & (edge <= logs.shape[1] - NARROWEST) & steady)
     inside = logs[rows[:, None], edge[rows, None] + np.arange(GUARD, NARROWEST)].mean(axis=1)
     jumps = inside - logs[rows, np.maximum(edge[rows] - GUARD - 1, 0)]
@@ -111,10 +116,11 @@ def _is_smoother(level: float, grain: float, edge: Array, width: int) -> bool:
     return smoother and fits and abs(np.log(level)) > _JUMP
 
 
-def _is_shaded(grey: Array, edge: Array, level: float, grain: float) -> bool:
+def _is_shaded(picture: Picture, edge: Array, level: float, grain: float) -> bool:
     """Whether a dark side has the product's grain, dimmed with the light, where a background has the camera's noise."""
-    side = grey[:_SHADE_ROWS, : (int(edge.min()) - GUARD) * BLOCK][:, -_SHADE_ROWS:]
-    product = grey[:_SHADE_ROWS, int(np.median(edge) + GUARD) * BLOCK :][:, :_SHADE_ROWS]
+    grey = picture.grey_in(np.s_[:_SHADE_ROWS])
+    side = grey[:, : (int(edge.min()) - GUARD) * BLOCK][:, -_SHADE_ROWS:]
+    product = grey[:, int(np.median(edge) + GUARD) * BLOCK :][:, :_SHADE_ROWS]
     faint, full = (float(np.abs(np.diff(part, axis=0)).mean()) for part in (side, product))
     return _SMOOTHER < grain / level < 1 / _SMOOTHER and faint > _SMOOTHER * level * full and not is_noise(side)
 
@@ -139,13 +145,14 @@ def _is_empty(coarse: Array, edge: Array, product: float, grain: float) -> bool:
     return bool(np.abs(marks - usual * (marks != 0)).max() < max(_MARK * product, _MARK_GRAINS * grain))
 
 
-def _trace(grey: Array, edge: Array, outside: float, inside: float) -> Array:
+def _trace(picture: Picture, edge: Array, outside: float, inside: float) -> Array:
     """The edge to a pixel in each row: where the brightness has come half way to the product's."""
-    start = max(0, (int(edge.min()) - GUARD) * BLOCK)
+    start, half_way = max(0, (int(edge.min()) - GUARD) * BLOCK), (inside + outside) / 2
     # A thin crack may run deeper than the blocks showed.
-    for stop in ((int(edge.max()) + NARROWEST) * BLOCK, grey.shape[1]):
-        strip = cv2.blur(np.ascontiguousarray(grey[:, start:stop]), (3, 3))
-        beyond = (strip - outside) * np.sign(inside - outside) > abs(inside - outside) / 2
-        if beyond.any(axis=1).all():
+    for stop in ((int(edge.max()) + NARROWEST) * BLOCK, picture.shape[1]):
+        strip = cv2.blur(np.ascontiguousarray(picture.grey_in(np.s_[:, start:stop])), (3, 3))
+        beyond = strip > half_way if inside > outside else strip < half_way
+        first = beyond.argmax(axis=1)
+        if (reached := beyond[np.arange(len(first)), first]).all():
             break
-    return start + np.where(beyond.any(axis=1), beyond.argmax(axis=1), beyond.shape[1])
+    return start + np.where(reached, first, beyond.shape[1])

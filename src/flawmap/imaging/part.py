@@ -5,6 +5,7 @@ import numpy as np
 
 from flawmap._arrays import Array
 from flawmap.imaging.filters import blur, quantile, shrink
+from flawmap.imaging.picture import Picture
 
 _LEAST_SHARE = 0.08  # Of the frame. Anything smaller is a mark on a surface.
 _GLANCE = 24  # Blocks a side in the first look, which is all that a frame with no part costs.
@@ -26,14 +27,15 @@ _LEAST_RADIUS = 3.0  # Pixels. The lens rounds a sharp corner this much.
 _SQUARE = np.ones((3, 3), np.uint8)
 
 
-def find_part(grey: Array, logs: Array, block: int) -> Array | None:
+def find_part(picture: Picture, coarse: Array, logs: Array, block: int) -> Array | None:
     """The part's ideal shape, less its blurred edge, so that a chip or notch lies inside it and shows as a defect.
 
-    `logs` has the logarithm of the brightness in blocks of `block` pixels. What is in doubt gives None.
+    `coarse` has the means of blocks of `block` pixels, and `logs` their logarithms. What is in doubt gives None.
     """
     rough = _rough_body(logs)
-    if rough is None or not _lies_on_a_table(grey, rough, block):
+    if rough is None or not _lies_on_a_table(picture.grey, coarse, rough, block):
         return None
+    grey = picture.grey
     body, table = _body(grey, rough, block)
     outline = _only_outline(body)
     if outline is None:
@@ -62,9 +64,8 @@ def _rough_body(logs: Array) -> Array | None:
     return ((logs - level) / jump > 0.5).view(np.uint8)
 
 
-def _lies_on_a_table(grey: Array, rough: Array, block: int) -> bool:
+def _lies_on_a_table(grey: Array, coarse: Array, rough: Array, block: int) -> bool:
     """Whether the surround is a smoother thing than the body, and not the same surface around a patch."""
-    coarse = shrink(grey[: len(rough) * block, : rough.shape[1] * block], block)
     fine = np.ascontiguousarray(grey[: len(rough) * block, : rough.shape[1] * block])
     sides = [cv2.erode(side, _SQUARE, iterations=2) > 0 for side in (1 - rough, rough)]
     if not all(side.any() for side in sides):

@@ -1,6 +1,7 @@
 """Find the product in a frame: leave out the margins beside a strip or web, or the table around a part."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import cv2
@@ -8,9 +9,9 @@ import numpy as np
 
 from flawmap._arrays import Array
 from flawmap.imaging.edges import DEEPEST_FLAW, Course
-from flawmap.imaging.filters import shrink
 from flawmap.imaging.margins import BLOCK, GUARD, NARROWEST, Margin, find_margin
 from flawmap.imaging.part import find_part
+from flawmap.imaging.picture import Picture
 from flawmap.imaging.selvedge import find_roller
 
 _OFFSET = 0.05  # Of the brightest block, added to every level before ratios are taken.
@@ -21,7 +22,7 @@ LEFT, RIGHT, TOP, BOTTOM = range(4)
 
 def facing(plane: Array, side: int) -> Array:
     """A view in which that side is on the left."""
-    return (plane if side < TOP else plane.T)[:, :: -1 if side % 2 else 1]
+    return (plane if side < TOP else plane.swapaxes(0, 1))[:, :: -1 if side % 2 else 1]
 
 
 class Edge(NamedTuple):
@@ -46,23 +47,22 @@ def tolerance(allowance: int) -> int:
     return max(DEEPEST_FLAW, allowance)
 
 
-def find_product(grey: Array, allowance: int = 0, *, endless: bool = False) -> Product | None:
+def find_product(picture: Picture, allowance: int = 0, *, endless: bool = False) -> Product | None:
     """None if all is product. An `endless` strip has margins only at its sides.
 
     `allowance` is the pixels inside each edge that are left out too.
     """
-    if min(grey.shape) < 2 * NARROWEST * BLOCK:
+    if min(picture.shape) < 2 * NARROWEST * BLOCK:
         return None
-    height, width = (side // BLOCK * BLOCK for side in grey.shape)
-    coarse = shrink(shrink(grey[:height, :width]))
+    coarse = picture.block_means(BLOCK)[0]
     logs = _logarithms(coarse)
-    if not endless and (part := find_part(grey, logs, BLOCK)) is not None:
+    if not endless and (part := find_part(picture, coarse, logs, BLOCK)) is not None:
         return Product(cv2.distanceTransform(part.view(np.uint8), cv2.DIST_L2, 5) > allowance if allowance else part)
-    margins = _opposite_margins(grey, coarse, logs, LEFT, endless)
-    margins |= {} if endless else _opposite_margins(grey, coarse, logs, TOP, endless)
+    margins = _opposite_margins(picture, coarse, logs, LEFT, endless)
+    margins |= {} if endless else _opposite_margins(picture, coarse, logs, TOP, endless)
     if not margins:
         return None
-    inside, edges, guard = np.ones(grey.shape, bool), [], GUARD * BLOCK
+    inside, edges, guard = np.ones(picture.shape, bool), [], GUARD * BLOCK
     for side, (reach, contrast, _) in margins.items():
         course = Course.at_head(reach, tolerance(allowance)).follow(reach, tolerance(allowance))
         edges.append(Edge(side, reach, course, contrast))
@@ -73,18 +73,19 @@ def find_product(grey: Array, allowance: int = 0, *, endless: bool = False) -> P
     return Product(inside, tuple(edges))
 
 
-def _opposite_margins(grey: Array, coarse: Array, logs: Array, first: int, endless: bool) -> dict[int, Margin]:
+def _opposite_margins(picture: Picture, coarse: Array, logs: Array, first: int, endless: bool) -> dict[int, Margin]:
     margins = {}
     for side in (first, first + 1):
         # Blocks leave out the last few pixels, which a margin on that side then has too.
-        spare = facing(grey, side).shape[1] % BLOCK * (side % 2)
+        faced = picture.view(partial(facing, side=side))
+        spare = faced.shape[1] % BLOCK * (side % 2)
         turned = (np.ascontiguousarray(facing(plane, side)) for plane in (coarse, logs))
-        if margin := find_margin(facing(grey, side)[:, spare:], *turned, endless=endless):
+        if margin := find_margin(faced.crop(np.s_[:, spare:]), *turned, endless=endless):
             margins[side] = margin._replace(reach=margin.reach + spare * (margin.reach > 0))
-        elif side < TOP and (margin := find_roller(facing(grey, side))):
+        elif side < TOP and (margin := find_roller(faced)):
             margins[side] = margin
     widths = [np.median(margin.reach) for margin in margins.values()]
-    if len(margins) == 2 and sum(widths) > facing(grey, first).shape[1] - NARROWEST * BLOCK:
+    if len(margins) == 2 and sum(widths) > faced.shape[1] - NARROWEST * BLOCK:
         # One edge, seen from both sides: the smoother side is the margin.
         del margins[max(margins, key=lambda side: margins[side].grain)]
     return margins

@@ -1,124 +1,196 @@
 """Measure the connected regions of a mask."""
 
 import math
+from collections.abc import Iterable
 
 import cv2
 import numpy as np
 
-from flawmap._arrays import Array, Window
+from flawmap._arrays import Array
+from flawmap._jit import IndexRows, Indices, Line, PlaneWindow, Sums, pixel_loop
+from flawmap.imaging.runs import Runs
 
-_SQUARE = np.ones((3, 3), np.uint8)
-_SHORT_LABELS = 60_000  # With fewer runs than this, 16 bits hold every label.
+_SLAB = 1024  # Rows. Regions are outlined a slab at a time, so that a large frame needs no second mask.
+_LOWEST = np.finfo(np.float32).min
 
 
 class Regions:
-    """The 8-connected regions of a mask, numbered from 0. They are held as runs along the rows."""
+    """The 8-connected regions of a mask, or of runs, numbered from 0 in reading order.
 
-    def __init__(self, mask: Array) -> None:
-        self.mask = np.ascontiguousarray(mask)
-        pixels = self.mask.view(np.uint8)
-        # With an empty column on each side, no run goes on into the next.
-        line = cv2.copyMakeBorder(pixels, 0, 0, 1, 1, cv2.BORDER_CONSTANT).ravel()
-        starts, stops = np.flatnonzero(line[1:] != line[:-1]).reshape(-1, 2).T
-        self._rows, self._starts = np.divmod(starts, pixels.shape[1] + 2)
-        self._lengths = stops - starts
-        kind = cv2.CV_16U if len(starts) < _SHORT_LABELS else cv2.CV_32S
-        count, self._labels = cv2.connectedComponents(pixels, connectivity=8, ltype=kind)
-        self.count = count - 1
-        self._owners = self._labels[self._rows, self._starts].astype(np.intp) - 1
-        self.areas = np.bincount(self._owners, self._lengths, self.count).astype(np.intp)
+    Attributes:
+        owners: The region of each run.
+        boxes: Each region's `x0, y0, x1, y1`, end excluded.
+    """
 
-    def means(self, values: Array, block: int = 1) -> Array:
-        """Each region's mean of an array that has one value for each `block` x `block` pixels."""
-        line, first, last = self._along(values, block)
-        kind = np.result_type(line, np.float32)
-        before_last = np.add.reduceat(line, np.column_stack([first, last]).ravel(), dtype=kind)[::2]
-        # A run may cover only part of its first block and of its last.
-        sums = np.where(first < last, before_last, 0.0) * block - line[first] * (self._starts % block)
-        return self._average(sums + line[last] * ((self._starts + self._lengths - 1) % block + 1))
+    def __init__(self, marked: Array | Runs) -> None:
+        self.runs = marked if isinstance(marked, Runs) else Runs.of(marked)
+        self.shape, self.owners = self.runs.shape, np.empty(len(self.runs.spans), np.intp)
+        sizes = np.empty((len(self.owners), 5), np.intp)
+        self.count = _label(self.runs.spans, self.owners, sizes)
+        self.boxes, self.areas = sizes[: self.count, :4], sizes[: self.count, 4]
 
-    def maxima(self, values: Array, block: int = 1) -> Array:
-        return self._extremes(np.maximum, values, block)
-
-    def minima(self, values: Array) -> Array:
-        return self._extremes(np.minimum, values, 1)
-
-    def on_rims(self, values: Array) -> tuple[Array, Array]:
-        """The share of each region's pixels that touch its outside, and the mean of the values there."""
-        pixels = self.mask.view(np.uint8)
-        rim = np.flatnonzero(pixels > cv2.erode(pixels, _SQUARE))
-        owners = self._labels.take(rim).astype(np.intp) - 1
-        counts = np.bincount(owners, minlength=self.count)
-        return counts / self.areas, np.bincount(owners, values.take(rim), self.count) / np.maximum(counts, 1)
-
-    def at(self, x: int, y: int) -> int | None:
-        """The region that holds this pixel, if any does."""
-        height, width = self.mask.shape
-        return int(self._labels[y, x]) - 1 if 0 <= x < width and 0 <= y < height and self.mask[y, x] else None
-
-    def paint(self, values: Array, canvas: Array) -> None:
-        """Raise the canvas to each region's value, over the region's pixels."""
-        if self.count:
-            rows = canvas[self._rows[0] : self._rows[-1] + 1, : self.mask.shape[1]]
-            np.maximum(rows, self._spread(values.astype(canvas.dtype), -np.inf), out=rows)
-
-    def patch(self, region: int, window: Window) -> Array:
-        """One region's own pixels within a window."""
-        return self._labels[window] == region + 1
-
-    def pixel_shares(self) -> Array:
-        """For each marked pixel in row order, the share of its region that it is."""
-        return np.repeat(1 / self.areas[self._owners], self._lengths)
-
-    def centroids(self) -> Array:
-        middles = self._starts + (self._lengths - 1) / 2
-        return np.column_stack([self._average(middles * self._lengths), self._average(self._rows * self._lengths)])
+    def only(self, chosen: Array) -> "Regions":
+        """The regions for which `chosen` is true, in the same order."""
+        return Regions(self.runs_of(chosen))
 
     def select(self, chosen: Array) -> Array:
         """The mask of the regions for which `chosen` is true."""
-        mask = np.zeros(self.mask.shape, bool)
-        if self.count:
-            mask[self._rows[0] : self._rows[-1] + 1] = self._spread(chosen, False)
-        return mask
+        return self.runs_of(chosen).mask()
 
-    def outlines(self, mask: Array) -> dict[int, Array]:
-        """The outer boundary (N x 2, x then y) of each region in a selection."""
-        contours, tree = cv2.findContours(mask.view(np.uint8), cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
-        outer = (contour[:, 0] for number, contour in enumerate(contours) if tree[0, number, 3] < 0)
-        return {int(self._labels[points[0, 1], points[0, 0]]) - 1: points for points in outer}
+    def with_values(self, values: Array) -> Runs:
+        """The plane that has one value over each region, and 0 elsewhere."""
+        return self.runs._replace(values=values.astype(np.float32).take(self.owners))
 
-    def _along(self, values: Array, block: int) -> tuple[Array, Array, Array]:
-        """The values in one line, from the first run's row to the last's, and each run's first and last place in it."""
-        rows, width = self._rows // block, -(-self.mask.shape[1] // block)
-        top, bottom = rows[[0, -1]] if self.count else (0, 0)
-        line, begins = values[top : bottom + 1, :width].ravel(), (rows - top) * width
-        return line, begins + self._starts // block, begins + (self._starts + self._lengths - 1) // block
+    def paint(self, values: Array, canvas: Array) -> None:
+        """Raise a float32 canvas to each region's value, over the region's pixels."""
+        self.with_values(values).paint(canvas)
 
-    def _extremes(self, pick: np.ufunc, values: Array, block: int) -> Array:
-        line, first, last = self._along(values, block)
-        of_runs = pick(pick.reduceat(line, np.column_stack([first, last]).ravel())[::2], line[last])
-        found = np.empty(self.count, line.dtype)
-        found[self._owners] = of_runs
-        pick.at(found, self._owners, of_runs)
+    def peaks(self) -> Array:
+        """The highest value among each region's runs."""
+        np.maximum.at(found := np.full(self.count, -np.inf, np.float32), self.owners, self.runs.values)
         return found
 
-    def _spread(self, values: Array, elsewhere: float) -> Array:
-        """Each region's value at its pixels, in the rows from the first run's to the last's."""
-        width = self.mask.shape[1]
-        starts, size = (self._rows - self._rows[0]) * width + self._starts, (np.ptp(self._rows) + 1) * width
-        ends = np.concatenate([[0], np.column_stack([starts, starts + self._lengths]).ravel(), [size]])
-        levels = np.full(len(ends) - 1, elsewhere, values.dtype)
-        levels[1::2] = values[self._owners]
-        return np.repeat(levels, np.diff(ends)).reshape(-1, width)
+    def floors(self) -> Array:
+        """The lowest value among each region's runs."""
+        np.minimum.at(found := np.full(self.count, np.inf, np.float32), self.owners, self.runs.values)
+        return found
 
-    def _average(self, values: Array) -> Array:
-        return np.bincount(self._owners, values, self.count) / self.areas
+    def means(self, values: Array, block: int = 1) -> Array:
+        """Each region's mean of an array that has one value for each `block` x `block` pixels, a power of 2."""
+        return self._gather(values, block)[0] / self.areas
+
+    def maxima(self, values: Array, block: int = 1) -> Array:
+        return self._gather(values, block)[1].astype(values.dtype, copy=False)
+
+    def means_in_bands(self, bands: Iterable[tuple[int, Array]]) -> Array:
+        """The means of a plane that comes as bands of rows, each with the number of its first."""
+        sums, peaks = np.zeros(self.count), np.zeros(self.count, np.float32)
+        for top, values in bands:
+            assert values.shape[1] >= self.shape[1]
+            listed = self.runs.in_rows(top, top + len(values))
+            _accumulate(self.runs.spans[listed], self.owners[listed], values, top, 0, sums, peaks)
+        return sums / self.areas
+
+    def at(self, points: Array) -> Array:
+        """The region that holds each pixel (N x 2, x then y), or -1."""
+        if not self.count:
+            return np.full(len(points), -1)
+        (rows, starts, stops), (x, y), width = self.runs.spans.T, points.T, self.shape[1]
+        run = np.maximum((rows * width + starts).searchsorted(y * width + x, "right") - 1, 0)
+        return np.where((rows[run] == y) & (starts[run] <= x) & (x < stops[run]), self.owners[run], -1)
+
+    def patches(self) -> list[Array]:
+        """Each region's own pixels, as a mask that fills its box."""
+        (left, top), (widths, heights) = self.boxes[:, :2].T, (self.boxes[:, 2:] - self.boxes[:, :2]).T
+        # All are drawn at once, end to end in one row.
+        ends = np.cumsum(widths * heights)
+        shifts = (ends - widths * (heights + top) - left)[self.owners] + self.runs.spans[:, 0] * widths[self.owners]
+        spans = self.runs.spans + shifts[:, None]
+        spans[:, 0] = 0
+        row = Runs((1, ends[-1] if self.count else 0), spans, self.runs.values).mask()
+        sizes = zip(ends.tolist(), heights.tolist(), widths.tolist(), strict=True)
+        return [row[0, end - height * width : end].reshape(height, width) for end, height, width in sizes]
+
+    def pixel_shares(self) -> Array:
+        """For each marked pixel in row order, the share of its region that it is."""
+        return np.repeat(1 / self.areas[self.owners], self.runs.spans[:, 2] - self.runs.spans[:, 1])
+
+    def centroids(self) -> Array:
+        rows, starts, stops = self.runs.spans.T
+        moments = (along * (stops - starts) for along in ((starts + stops - 1) / 2, rows))
+        return np.column_stack([np.bincount(self.owners, moment, self.count) / self.areas for moment in moments])
+
+    def outlines(self, chosen: Array, corner: tuple[int, int] = (0, 0)) -> dict[int, Array]:
+        """The outer boundary (N x 2, x then y) of each chosen region, in order, moved by `corner`."""
+        slabs = np.where(self.boxes[:, 3] - self.boxes[:, 1] > _SLAB, -1, self.boxes[:, 1] // _SLAB)
+        found: list[Array] = []
+        for slab in np.unique(slabs[chosen]):
+            boxes, runs = self.boxes[together := (slabs == slab) & chosen], self.runs_of(together)
+            (left, top), (right, bottom) = boxes[:, :2].min(axis=0).tolist(), boxes[:, 2:].max(axis=0).tolist()
+            mask = Runs((bottom - top, right - left), runs.spans - (top, left, left), runs.values).mask()
+            offset = left + corner[0], top + corner[1]
+            contours, tree = cv2.findContours(
+                mask.view(np.uint8), cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE, offset=offset
+            )
+            found += [contours[outer][:, 0] for outer in np.flatnonzero(tree[0, :, 3] < 0).tolist()]
+        numbers = self.at(np.array([outline[0] for outline in found]).reshape(-1, 2) - corner).tolist()
+        return dict(sorted(zip(numbers, found, strict=True), key=lambda item: item[0]))
+
+    def runs_of(self, chosen: Array) -> Runs:
+        return self.runs.take(chosen.take(self.owners).nonzero()[0])
+
+    def _gather(self, values: Array, block: int) -> tuple[Array, Array]:
+        # Compiled loops check no bounds.
+        assert values.shape[0] * block >= self.shape[0] and values.shape[1] * block >= self.shape[1]
+        sums, peaks = np.zeros(self.count), np.full(self.count, _LOWEST)
+        values = values if values.dtype == np.float32 and values.flags.writeable else values.astype(np.float32)
+        _accumulate(self.runs.spans, self.owners, values, 0, block.bit_length() - 1, sums, peaks)
+        return sums, peaks
+
+
+@pixel_loop
+def _label(spans: IndexRows, owners: Indices, sizes: IndexRows) -> int:
+    """Gives the number of regions, whose boxes and areas are left in `sizes`."""
+    # First each run points to an earlier one that it touches, or to itself.
+    above = 0
+    for run in range(len(owners)):
+        y, start, stop = spans[run, 0], spans[run, 1], spans[run, 2]
+        while spans[above, 0] < y - 1 or (spans[above, 0] < y and spans[above, 2] < start):
+            above += 1
+        root = run - 1 if run and spans[run - 1, 0] == y and spans[run - 1, 2] == start else run
+        owners[run], other = root, above
+        while owners[root] != root:
+            root = owners[root]
+        while spans[other, 0] < y and spans[other, 1] <= stop:
+            found = other
+            while owners[found] != found:
+                owners[found] = owners[owners[found]]
+                found = owners[found]
+            owners[max(root, found)] = root = min(root, found)
+            other += 1
+        owners[run] = root
+    count = 0
+    for run in range(len(owners)):
+        y, start, stop = spans[run, 0], spans[run, 1], spans[run, 2]
+        if owners[run] == run:
+            own, count = count, count + 1
+            sizes[own, 0], sizes[own, 1], sizes[own, 2], sizes[own, 4] = start, y, stop, 0
+        else:
+            own = owners[owners[run]]
+        owners[run], sizes[own, 3] = own, y + 1
+        sizes[own, 0], sizes[own, 2] = min(sizes[own, 0], start), max(sizes[own, 2], stop)
+        sizes[own, 4] += stop - start
+    return count
+
+
+@pixel_loop
+def _accumulate(
+    spans: IndexRows, owners: Indices, values: PlaneWindow, top: int, shift: int, sums: Sums, peaks: Line
+) -> None:
+    """`values` begins at row `top`, and has one for each square of `2**shift` pixels a side."""
+    for run in range(len(owners)):
+        y, start, end, own = np.uintp((spans[run, 0] - top) >> shift), spans[run, 1], spans[run, 2] - 1, owners[run]
+        first, last = start >> shift, end >> shift
+        total, peak = 0.0, peaks[own]
+        for x in range(np.uintp(first), np.uintp(last + 1)):
+            total += values[y, x]
+            peak = values[y, x] if values[y, x] > peak else peak
+        # A run may cover only part of its first square and of its last.
+        before, after = start - (first << shift), ((last + 1) << shift) - 1 - end
+        sums[own] += total * (1 << shift) - values[y, first] * before - values[y, last] * after
+        peaks[own] = peak
+
+
+def box_of(outline: Array) -> tuple[int, int, int, int]:
+    (left, top), (right, bottom) = outline.min(axis=0).tolist(), outline.max(axis=0).tolist()
+    return left, top, right + 1, bottom + 1
 
 
 def extent(outline: Array, area: float, pixel: tuple[float, float] = (1, 1)) -> tuple[float, float, float]:
     """Length, width and angle of a region, as `Defect` defines them, for pixels of this width and height."""
     # Measured from its own corner: far down a coil, single precision would lose whole pixels.
-    _, (along, across), turn = cv2.minAreaRect(((outline - outline[0]) * pixel).astype(np.float32))
+    points = outline - outline[0]
+    _, (along, across), turn = cv2.minAreaRect((points if pixel == (1, 1) else points * pixel).astype(np.float32))
     if along < across:
         along, across, turn = across, along, turn + 90
     cos, sin = math.cos(math.radians(turn)), math.sin(math.radians(turn))

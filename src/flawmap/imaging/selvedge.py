@@ -1,7 +1,5 @@
 """Woven cloth: its edge is where the weave stops, and the stripes of its selvedge are no defects."""
 
-from dataclasses import replace
-
 import cv2
 import numpy as np
 
@@ -26,12 +24,13 @@ _WINDOW = np.outer(*[np.hanning(_PATCH)] * 2).astype(np.float32)
 _FINE = np.hypot(np.fft.fftfreq(_PATCH)[:, None], np.fft.fftfreq(_PATCH)) > 1 / _LONGEST_WAVE
 
 
-def is_woven(grey: Array) -> bool:
+def is_woven(picture: Picture) -> bool:
     """Whether the detail in the middle of the picture is a few regular waves."""
-    if min(grey.shape) < _PATCH:
+    if min(picture.shape) < _PATCH:
         return False
-    top, spare = (len(grey) - _PATCH) // 2, grey.shape[1] - _PATCH
-    return any(_has_waves(grey[top : top + _PATCH, left : left + _PATCH]) for left in (spare // 2, 2 * spare // 3))
+    top, spare = (picture.shape[0] - _PATCH) // 2, picture.shape[1] - _PATCH
+    grey = picture.grey_in(np.s_[top : top + _PATCH])
+    return any(_has_waves(grey[:, left : left + _PATCH]) for left in (spare // 2, 2 * spare // 3))
 
 
 def _has_waves(patch: Array) -> bool:
@@ -50,15 +49,16 @@ def _detail(grey: Array) -> Array:
     return np.abs(cv2.filter2D(np.ascontiguousarray(grey), -1, np.array([[-1, 0, 2, 0, -1]], np.float32)))
 
 
-def find_roller(grey: Array) -> Margin | None:
+def find_roller(picture: Picture) -> Margin | None:
     """A background on the left of woven cloth that is about as bright as the cloth."""
-    middle, half = grey.shape[1] // 2, _NARROWEST_ROLLER // 2
+    middle, half = picture.shape[1] // 2, _NARROWEST_ROLLER // 2
     if middle < 2 * _NARROWEST_ROLLER:
         return None
-    few = grey[:: len(grey) // 16 + 1]
+    few = picture.grey_in(np.s_[:: picture.shape[0] // 16 + 1])
     cloth = float(_detail(few[:, middle - half : middle + half]).mean())
-    if (roller := float(_detail(few[:, : 2 * half]).mean())) >= _SMOOTHER * cloth or not is_woven(grey):
+    if (roller := float(_detail(few[:, : 2 * half]).mean())) >= _SMOOTHER * cloth or not is_woven(picture):
         return None
+    grey = picture.grey
     detail = _detail(grey[:, :middle])
     stretches = cv2.resize(detail, (middle, max(1, len(grey) // _STRETCH)), interpolation=cv2.INTER_AREA)
     woven = cv2.blur(stretches, (NARROWEST + 1, 1)) > max(roller / _SMOOTHER, _SMOOTHER**2 * cloth)
@@ -91,4 +91,4 @@ def without_selvedge(picture: Picture, reach: Array, *, right: bool) -> Picture:
     usual = float(body.mean())
     calm = quantile(np.abs(body[::4] - usual), _SPREAD)
     side[at[0], at[1][:, :width]] = usual + (stripes - level) * np.minimum(calm / (spread + 1e-9), 1)
-    return replace(picture, grey=grey)
+    return picture.with_planes(grey)

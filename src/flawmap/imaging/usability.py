@@ -20,8 +20,8 @@ PARTLY_SATURATED = 0.25
 
 
 def _sample(picture: Picture) -> Array:
-    stride = int(math.sqrt(picture.grey.size / 10_000)) | 1
-    values = picture.grey[::stride, ::stride][picture.valid[::stride, ::stride]]
+    stride = int(math.sqrt(picture.valid.size / 10_000)) | 1
+    values = picture.grey_in(np.s_[::stride, ::stride])[picture.valid[::stride, ::stride]]
     return values if values.size > 100 else picture.grey[picture.valid]
 
 
@@ -30,7 +30,7 @@ def saturated_share(picture: Picture) -> float:
 
 
 def why_unusable(picture: Picture) -> str | None:
-    if min(picture.grey.shape) < SMALLEST_SIDE or np.count_nonzero(picture.valid) < SMALLEST_SIDE**2:
+    if min(picture.shape) < SMALLEST_SIDE or np.count_nonzero(picture.valid) < SMALLEST_SIDE**2:
         return f"too small: under {SMALLEST_SIDE} x {SMALLEST_SIDE} pixels to inspect"
     values = _sample(picture)
     if (share := saturated_share(picture)) > 0.75:
@@ -122,11 +122,12 @@ def unusable_rows(pixels: Array) -> Array:
     return long_runs(dark | blown, _SHORTEST_RUN) | ((high == 0) & (low == 0))
 
 
-def why_incomplete(grey: Array) -> str | None:
+def why_incomplete(picture: Picture) -> str | None:
     """Rows that never arrived hold one value. So do those of padding, but that lies at both ends."""
-    sample = grey[:, :: grey.shape[1] // 128 | 1]
+    sample = picture.grey_in(np.s_[:, :: picture.shape[1] // 128 | 1])
     blank = (sample == sample[:, :1]).all(axis=1) & (sample[:, 0] < 1)
-    blank[blank] = np.ptp(grey[blank], axis=1) == 0
+    if blank.any():
+        blank[blank] = np.ptp(picture.view(lambda plane: plane[blank]).grey, axis=1) == 0
     if not blank.any() or (blank[0] and blank[-1]):
         return None
     return f"incomplete: {np.count_nonzero(blank)} of its rows are blank. Was it written whole?"

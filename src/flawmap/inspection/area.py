@@ -54,6 +54,11 @@ class Area:
     image_width: int
     fault: str | None
 
+    @property
+    def corner(self) -> tuple[int, int]:
+        """The x and y of its first pixel."""
+        return self.window[1].start, self.window[0].start
+
 
 def load(image: Source) -> Array:
     return as_pixels(read_image(image) if isinstance(image, str | os.PathLike) else image)
@@ -76,13 +81,13 @@ def area_to_inspect(pixels: Array, recipe: Recipe, roi: Array | None = None, *, 
     window = _bounds(valid)
     picture, share = make_picture(pixels[window], valid[window]), 1.0
     absolute, fault = detectors.for_recipe(recipe).absolute, None
-    product = find_product(picture.grey, recipe.edge_allowance, endless=endless) if absolute else None
+    product = find_product(picture, recipe.edge_allowance, endless=endless) if absolute else None
     edges = tuple(_in_image(edge, window, valid.shape) for edge in product.edges) if product else ()
     sides = _sides(pixels, finite, window, product, edges, absolute=absolute)
     if absolute and not endless:
-        fault = why_incomplete(picture.grey) or _why_cut_off(product)
+        fault = why_incomplete(picture) or _why_cut_off(product)
     if product:
-        inside = product.inside & picture.valid
+        inside = np.logical_and(product.inside, picture.valid, out=product.inside)
         if not (share := np.count_nonzero(inside) / np.count_nonzero(picture.valid)):
             raise NotInspectableError("nothing to inspect: the frame shows only margin")
         inner = _bounds(inside)
@@ -112,7 +117,7 @@ def _sides(
     whole, columns = _bounds(finite), window[1]
     sides = np.tile([whole[1].start, whole[1].stop], (len(pixels), 1))
     if absolute and columns != whole[1]:
-        outer = find_product(make_picture(pixels[whole], finite[whole]).grey)
+        outer = find_product(make_picture(pixels[whole], finite[whole]))
         edges = (*(_in_image(edge, whole, finite.shape) for edge in outer.edges), *edges) if outer else edges
         window, product = (window, product) if product or not outer else (whole, outer)
     if product and not product.edges:
@@ -133,20 +138,20 @@ def _why_cut_off(product: Product | None) -> str | None:
 
 def _without_selvedges(picture: Picture, product: Product, inner: Window) -> Picture:
     upright = [edge for edge in product.edges if edge.side < TOP]
-    for edge in upright if upright and is_woven(picture.grey[inner]) else ():
+    for edge in upright if upright and is_woven(picture.crop(inner)) else ():
         picture = without_selvedge(picture, edge.course, right=edge.side == RIGHT)
     return picture
 
 
-def why_not_to_trust(part: Area, recipe: Recipe, found: Detection) -> tuple[str | None, str | None]:
+def why_not_to_trust(area: Area, recipe: Recipe, found: Detection) -> tuple[str | None, str | None]:
     """Why a frame that could be analysed still counts as not inspected; and why it cannot pass, at the least."""
-    if recipe.limits and (unlike := why_unlike(traits(part.picture, part.product_share), recipe.limits)):
+    if recipe.limits and (unlike := why_unlike(traits(area.picture, area.product_share), recipe.limits)):
         return unlike, unlike
-    if (share := saturated_share(part.picture)) > PARTLY_SATURATED:
+    if (share := saturated_share(area.picture)) > PARTLY_SATURATED:
         return None, f"saturated: {share:.0%} of the pixels are at full scale"
     # A calibrated recipe knows how much detail its product has.
-    blind = None if recipe.limits or not detectors.for_recipe(recipe).absolute else why_no_detail(part.picture)
-    return None, part.fault or blind or found.doubt
+    blind = None if recipe.limits or not detectors.for_recipe(recipe).absolute else why_no_detail(area.picture)
+    return None, area.fault or blind or found.doubt
 
 
 def region_of_interest(recipe: Recipe, shape: tuple[int, ...]) -> Array | None:

@@ -1,89 +1,67 @@
 """Outline an image's regions at every threshold, so that another can be tried without the image."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 import numpy as np
 
-from flawmap._arrays import Array
 from flawmap.detectors.detection import Detection
-from flawmap.imaging.regions import Regions
-from flawmap.imaging.tiles import CELL
 from flawmap.inspection.area import Area
-from flawmap.inspection.measuring import measure, region_contrasts, wanted
-from flawmap.inspection.notches import Notches
+from flawmap.inspection.measuring import Scored, scored
 from flawmap.records.candidates import Candidate, Candidates
 from flawmap.records.defect import Defect
 from flawmap.records.recipe import Recipe
 
 LOWEST = 0.5  # The detectors outline next to nothing that scores less.
-# Pixels labelled again within regions, in units of the image. Real images need up to 4. Beyond it a region is
+# The boxes of regions within regions, in units of the image. Real images need up to 4. Beyond it a region is
 # taken to keep its outline, so that one of thousands of different scores cannot stall a scan.
 _MOST_WORK = 30
 
 
-class _Level(NamedTuple):
-    """Pixels that score over `low`, in a window at `corner`, and the defects that they may overlap."""
-
-    mask: Array
-    corner: tuple[int, int]
-    low: float
-    near: Sequence[Defect]
-
-
 def find_candidates(
-    found: Detection, part: Area, notches: Sequence[Notches], defects: Sequence[Defect], recipe: Recipe
+    found: Detection, area: Area, notches: Sequence[Scored], defects: Sequence[Defect], recipe: Recipe
 ) -> Candidates:
     """`defects` are those at the recipe's own threshold."""
     lowest = min(LOWEST, found.threshold)
     spans, others = {defect.id: (lowest, defect.score) for defect in defects}, []
-    for low, high, overlaps, defect in _nested(found, part, defects, recipe, lowest):
+    for low, high, overlaps, defect in _nested(found, area, defects, recipe, lowest):
         if defect:
             others.append(Candidate(low, high, defect, overlaps))
         else:
             spans |= dict.fromkeys(overlaps, (low, high))
-    for regions, contrasts, scores, corner in notches:
-        slight = wanted(regions.areas, contrasts, recipe) & (scores > lowest) & (scores <= found.threshold)
-        measured = measure(regions, regions.select(slight), contrasts, scores, corner, part.sides[corner[1] :], recipe)
-        others += [Candidate(lowest, defect.score, defect) for defect in measured.values()]
+    for some in notches:
+        slight = some.wanted(recipe) & (some.scores > lowest) & (some.scores <= found.threshold)
+        others += [Candidate(lowest, one.score, one) for one in some.defects(slight, area.sides, recipe).values()]
     return Candidates(lowest, tuple(spans.values()), tuple(others))
 
 
 def _nested(
-    found: Detection, part: Area, defects: Sequence[Defect], recipe: Recipe, lowest: float
+    found: Detection, area: Area, defects: Sequence[Defect], recipe: Recipe, lowest: float
 ) -> Iterator[tuple[float, float, tuple[int, ...], Defect | None]]:
-    """Each region with its span. One that is a defect at the recipe's threshold is not measured again."""
-    if found.top <= lowest:
-        return
-    origin, own = np.array([part.window[1].start, part.window[0].start]), found.threshold
-    levels, work = [_Level((found.scores > lowest) & part.picture.valid, (0, 0), lowest, defects)], 0
-    while levels:
-        mask, (left, top), low, near = levels.pop()
-        window = np.s_[top : top + mask.shape[0], left : left + mask.shape[1]]
-        regions, scores, corner = Regions(mask), found.scores[window], np.add(origin, (left, top))
-        peaks, highs = regions.maxima(scores), regions.minima(scores)
-        if work > _MOST_WORK * found.scores.size:
-            highs = np.where((low < own) & (own < peaks), own, peaks.astype(float))
-        within = [near] * regions.count if low > own else _sorted_into(regions, corner, near)
-        background = None if found.background is None else found.background[top // CELL :, left // CELL :]
-        contrasts = region_contrasts(regions, part.picture.crop(window), background)
-        kept, is_own = wanted(regions.areas, contrasts, recipe), (low <= own) & (own < highs.astype(float))
-        new = regions.select(kept & ~is_own)
-        measured = measure(regions, new, contrasts, peaks, tuple(corner), part.sides[corner[1] :], recipe)
+    """Each region with its span, and the defects that it overlaps. One that is a defect is not measured again.
+
+    Each round takes away the lowest scores of every region, and what is left of them makes the next round's.
+    """
+    own, work = found.threshold, 0
+    level = scored(found.scores.above(lowest), area, found.background)
+    points = np.array([defect.outline[0] for defect in defects], int).reshape(-1, 2) - level.corner
+    lows = np.full(level.regions.count, float(lowest))
+    inherited: list[tuple[int, ...]] = []
+    while (regions := level.regions).count:
+        peaks, highs = level.scores.astype(float), regions.floors().astype(float)
+        if work > _MOST_WORK * area.picture.valid.size:
+            highs = np.where((lows < own) & (own < peaks), own, peaks)
+        holds: list[list[int]] = [[] for _ in range(regions.count + 1)]
+        for defect, region in zip(defects, regions.at(points).tolist(), strict=True):
+            holds[region].append(defect.id)
+        # Over the recipe's threshold a region is part of a defect, and may have lost that defect's first pixel.
+        overlaps = [inherited[k] if lows[k] > own else tuple(holds[k]) for k in range(regions.count)]
+        kept = level.wanted(recipe)
+        measured = level.defects(kept & ~((lows <= own) & (own < highs)), area.sides, recipe)
         for k in np.flatnonzero(kept).tolist():
-            yield low, float(highs[k]), tuple(defect.id for defect in within[k]), measured.get(k)
-        for k, outline in regions.outlines(regions.select(highs < peaks)).items():
-            # From a whole cell, so that the background lines up.
-            (x0, y0), (x1, y1) = outline.min(axis=0) // CELL * CELL, outline.max(axis=0) + 1
-            inner = regions.patch(k, box := np.s_[y0:y1, x0:x1]) & (scores[box] > highs[k])
-            levels.append(_Level(inner, (left + x0, top + y0), float(highs[k]), within[k]))
-            work += inner.size
-
-
-def _sorted_into(regions: Regions, corner: Array, defects: Sequence[Defect]) -> list[Sequence[Defect]]:
-    """For each region, the defects that lie in it."""
-    within: list[list[Defect]] = [[] for _ in range(regions.count)]
-    for defect in defects:
-        if (region := regions.at(*np.subtract(defect.outline[0], corner))) is not None:
-            within[region].append(defect)
-    return list(within)
+            yield float(lows[k]), float(highs[k]), overlaps[k], measured.get(k)
+        work += np.prod(regions.boxes[:, 2:] - regions.boxes[:, :2], axis=1)[highs < peaks].sum()
+        left = np.flatnonzero(regions.runs.values > highs[regions.owners])
+        level = scored(regions.runs.take(left), area, found.background)
+        parents = np.zeros(level.regions.count, int)
+        parents[level.regions.owners] = regions.owners[left]
+        lows, inherited = highs[parents], [overlaps[k] for k in parents.tolist()]

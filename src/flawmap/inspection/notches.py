@@ -1,28 +1,17 @@
 """An edge's notches and burrs as marks, for the same measuring as any other."""
 
-from typing import NamedTuple
-
 import numpy as np
 
-from flawmap._arrays import Array
 from flawmap.imaging.edges import flaws
 from flawmap.imaging.product import TOP, Edge, tolerance
 from flawmap.imaging.regions import Regions
+from flawmap.inspection.measuring import Scored
 from flawmap.records.recipe import Recipe
 
 _WORST = 10.0  # A notch scores its depth against the tolerance, up to about what a hole does.
 
 
-class Notches(NamedTuple):
-    """Regions in a window whose top left `corner` is given, with a contrast and a score for each."""
-
-    regions: Regions
-    contrasts: Array
-    scores: Array
-    corner: tuple[int, int]
-
-
-def find_notches(edge: Edge, shape: tuple[int, ...], recipe: Recipe, *, under_way: bool = False) -> Notches | None:
+def find_notches(edge: Edge, shape: tuple[int, ...], recipe: Recipe, *, under_way: bool = False) -> Scored | None:
     """`shape` is the frame's. A notch is `under_way` if it reached the last row of the band before."""
     limit = tolerance(recipe.edge_allowance)
     mask = flaws(edge.reach, edge.course, limit, under_way=under_way)
@@ -39,4 +28,4 @@ def find_notches(edge: Edge, shape: tuple[int, ...], recipe: Recipe, *, under_wa
     # A burr is product where there should be background.
     contrasts = np.where(regions.maxima(inward), edge.contrast, 1 / max(1 + edge.contrast, 0.1) - 1)
     scores = np.minimum(1 + regions.maxima(depths) / limit, _WORST)
-    return Notches(regions, contrasts, scores, (start, 0) if edge.side < TOP else (0, start))
+    return Scored(regions, contrasts, scores, (start, 0) if edge.side < TOP else (0, start))

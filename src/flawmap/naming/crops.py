@@ -21,7 +21,8 @@ def crop_box(box: Box, outline: ArrayLike, shape: tuple[int, ...], recipe: Recip
         middle = tuple(points[np.square(points - middle).sum(axis=1).argmin()].tolist())
     least = recipe.teaching.crop_side if recipe.teaching else LEAST_SIDE
     side = min(max(least, round(_GROWTH * longest) + _SURROUNDINGS), MOST_SIDE)
-    left, top = (max(0, min(at - side // 2, size - side)) for at, size in zip(middle, shape[1::-1], strict=True))
+    left = max(0, min(middle[0] - side // 2, shape[1] - side))
+    top = max(0, min(middle[1] - side // 2, shape[0] - side))
     return left, top, min(left + side, shape[1]), min(top + side, shape[0])
 
 

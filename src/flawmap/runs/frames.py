@@ -12,7 +12,7 @@ from flawmap.decoding.images import encode_image
 from flawmap.detectors.detection import threshold
 from flawmap.imaging.regions import Regions
 from flawmap.inspection.grading import grade, worst_score
-from flawmap.inspection.measuring import describe, worst_first
+from flawmap.inspection.measuring import Scored, worst_first
 from flawmap.naming.namer import shared_name
 from flawmap.records.defect import Defect
 from flawmap.records.recipe import Recipe
@@ -75,8 +75,9 @@ def _defects(
         own = band.edges[max(0, top - band.start) : max(0, bottom - band.start)]
         edges[max(0, band.start - top) :][: len(own)] = own
     row = top - frame.stop + shape[0]
-    found, defects = describe(regions, regions.means(contrasts), regions.maxima(scores), (left, row), edges, recipe)
-    mask[row : row + len(found), left:right] = found
+    found = Scored(regions, regions.means(contrasts), regions.maxima(scores), (left, row))
+    regions.runs_of(chosen := found.wanted(recipe)).mark(mask[row:, left:])
+    defects = list(found.defects(chosen, np.pad(edges, ((row, 0), (0, 0))), recipe).values())
     for at, defect in enumerate(defects) if recipe.teaching else ():
         points = np.subtract(defect.outline, (left, row))
         parts = sorted((pieces[own] for own in np.unique(owners[points[:, 1], points[:, 0]])), key=lambda p: -p.area)

@@ -14,11 +14,9 @@ import cv2
 from flawmap import detectors
 from flawmap._files import Log
 from flawmap.errors import ImageError
-from flawmap.inspection import segmentation
-from flawmap.inspection.area import load
-from flawmap.records.candidates import Candidates
+from flawmap.inspection import judging
 from flawmap.records.recipe import Recipe
-from flawmap.records.result import OK, Result
+from flawmap.records.result import OK
 from flawmap.runs.executors import Workers
 from flawmap.sources.frames import Frame, Job, Stamp, plan, read_frame, without_pixels
 from flawmap.sources.watch import Watcher, ends_in_zeros
@@ -40,9 +38,7 @@ def inspect_frame(job: Job, frame: Frame, recipe: Recipe, folder: Path) -> Recor
     if frame.pixels is None:
         return draft
     try:
-        return _record(
-            draft, job.slug, *segmentation.inspect(load(frame.pixels), recipe, to_store=True), recipe, folder
-        )
+        return _record(draft, job.slug, judging.inspect(frame.pixels, recipe).summary(), recipe, folder)
     except ImageError as error:
         return _not_inspected(draft, error.cause)
     except MemoryError:
@@ -59,17 +55,14 @@ def _fatal(job: Job) -> Record:
     return Record.unread(job, without_pixels(Stamp.of(job.path), "it ended its worker, perhaps for lack of memory"))
 
 
-def _record(
-    draft: Record, slug: str, result: Result, candidates: Candidates | None, recipe: Recipe, folder: Path
-) -> Record:
-    findings = {name: getattr(result, name) for name in ("status", "verdict", "reason", "threshold", "doubt")}
-    findings["defects"] = tuple(replace(defect, crop=None) for defect in result.defects)
+def _record(draft: Record, slug: str, found: judging.Summary, recipe: Recipe, folder: Path) -> Record:
+    outcome, (height, width) = found.outcome, found.image.shape[:2]
     return draft.model_copy(
-        update=findings
-        | {"score": result.score if result.status == OK else None, "candidates": candidates}
-        | {"width": result.mask.shape[1], "height": result.mask.shape[0]}
-        | {"inspected_share": round(float(result.inspected.mean()), 4)}
-        | store_pictures(result, detectors.for_recipe(recipe).heat_scale, folder, slug)
+        update=outcome._asdict()
+        | {"defects": tuple(replace(defect, crop=None) for defect in outcome.defects)}
+        | {"score": outcome.score if outcome.status == OK else None, "candidates": found.candidates}
+        | {"width": width, "height": height}
+        | store_pictures(found, detectors.for_recipe(recipe).heat_scale, folder, slug)
     )
 
 

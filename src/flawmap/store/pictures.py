@@ -2,6 +2,7 @@
 
 import io
 import math
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -10,14 +11,15 @@ from PIL import Image
 from flawmap._arrays import Array
 from flawmap._files import write_whole
 from flawmap.decoding.images import encode_image, exact_suffix
-from flawmap.imaging.drawing import NOT_INSPECTED, heat_picture, thumbnail, viewable
+from flawmap.imaging.drawing import HEAT_SIDE, NOT_INSPECTED, heat_picture, overlay, thumbnail, viewable
+from flawmap.imaging.runs import Runs
+from flawmap.inspection.judging import Summary
 from flawmap.naming.crops import window
-from flawmap.records.result import Result
 from flawmap.sources.files import RUN_OUTPUT
 from flawmap.store.records import Record
 
 _LONGEST_JPEG = 65_500
-_SMALL_SIDE, _HEAT_SIDE, _VIEW_SIDE = 320, 2048, 8192
+_SMALL_SIDE, _VIEW_SIDE = 320, 8192
 _CALM_HEAT = 250_000  # Pixels in the heat map of an image with no defects. Most images are such, so it must be cheap.
 
 
@@ -26,37 +28,48 @@ def make_picture_folders(folder: Path) -> None:
         (folder / name).mkdir(parents=True, exist_ok=True)
 
 
-def store_pictures(result: Result, heat_scale: float, folder: Path, slug: str) -> dict[str, str | None]:
-    """Gives the record's fields that name them."""
-    names: dict[str, str | None] = {"pictures": f"pictures/{slug}", "crops": None}
-    names["left_out"] = _store_page_pictures(result, heat_scale, folder, f"pictures/{slug}")
-    names["mask"] = _store(folder, f"masks/{slug}.png", result.mask)
-    names["overlay"] = _store(folder, f"overlays/{slug}.jpg", thumbnail(result.overlay(), _LONGEST_JPEG))
-    if result.defects:
-        names["crops"] = _store(folder, f"crops/{slug}{exact_suffix(result.image)}", _only_crops(result))
-    return names
-
-
-def _store(folder: Path, name: str, pixels: Array) -> str:
-    write_whole(folder / name, encode_image(pixels, Path(name).suffix))
-    return name
-
-
-def _store_page_pictures(result: Result, heat_scale: float, folder: Path, stem: str) -> str | None:
-    """Gives the name of the shading, if anything was left out."""
-    shape, view = result.mask.shape, viewable(result.image)
-    left_out = None if result.inspected.all() else f"{stem}.left-out.png"
-    if left_out:
-        write_whole(folder / left_out, _shading(~result.inspected))
+def store_pictures(found: Summary, heat_scale: float, folder: Path, slug: str) -> dict[str, str | float | None]:
+    """Gives the record's fields that name them, and the share inspected."""
+    view, stem, defects = viewable(found.image), f"pictures/{slug}", found.outcome.defects
+    shape = view.shape[:2]
+    share, left_out = _store_shading(found.inspected, folder, stem)
     # With nothing drawn on it, the overlay serves as the full view, and `view` is the small one.
-    drawn_on = bool(result.defects or left_out)
+    drawn_on = bool(defects or left_out)
     _store(folder, f"{stem}.view.jpg", thumbnail(view, _VIEW_SIDE if drawn_on else _SMALL_SIDE))
     if drawn_on and max(shape) > _SMALL_SIDE:
         _store(folder, f"{stem}.small.jpg", thumbnail(view, _SMALL_SIDE))
-    calm_side = min(_HEAT_SIDE, math.isqrt(_CALM_HEAT * max(shape) // min(shape)))
-    heat = thumbnail(result.score_map, _HEAT_SIDE if result.defects else calm_side)
-    _store(folder, f"{stem}.heat.jpg", heat_picture(heat, heat_scale))
-    return left_out
+    calm_side = math.isqrt(_CALM_HEAT * max(shape) // min(shape))
+    _store(
+        folder,
+        f"{stem}.heat.jpg",
+        heat_picture(found.heat if defects else thumbnail(found.heat, calm_side), heat_scale),
+    )
+    names = {"pictures": stem, "left_out": left_out, "crops": None, "mask": f"masks/{slug}.png"}
+    write_whole(folder / f"masks/{slug}.png", encode_image(found.marked.mask(), ".png") if defects else _blank(shape))
+    if defects:
+        names["crops"] = _store(folder, f"crops/{slug}{exact_suffix(found.image)}", _only_crops(found))
+    outlined = thumbnail(overlay(view, found.marked, found.inspected, bgr=True), _LONGEST_JPEG)
+    return {**names, "overlay": _store(folder, f"overlays/{slug}.jpg", outlined, bgr=True), "inspected_share": share}
+
+
+def _store(folder: Path, name: str, pixels: Array, *, bgr: bool = False) -> str:
+    write_whole(folder / name, encode_image(pixels, Path(name).suffix, bgr=bgr))
+    return name
+
+
+@lru_cache(maxsize=4)
+def _blank(shape: tuple[int, ...]) -> bytes:
+    """The mask of most images."""
+    return encode_image(np.zeros(shape, np.uint8), ".png")
+
+
+def _store_shading(inspected: Runs, folder: Path, stem: str) -> tuple[float, str | None]:
+    """Gives the share that was inspected, and the name of the shading if anything was left out."""
+    mask = inspected.mask()
+    if (share := np.count_nonzero(mask) / mask.size) == 1:
+        return 1.0, None
+    write_whole(folder / (name := f"{stem}.left-out.png"), _shading(np.invert(mask, out=mask)))
+    return round(share, 4), name
 
 
 def page_pictures(record: Record) -> dict[str, str]:
@@ -73,10 +86,10 @@ def page_pictures(record: Record) -> dict[str, str]:
     return {name: path for name, path in paths.items() if path and RUN_OUTPUT.fullmatch(path)}
 
 
-def _only_crops(result: Result) -> Array:
+def _only_crops(found: Summary) -> Array:
     """One file for all: the image without loss, blank but for its defects' crops."""
-    pixels = np.zeros_like(result.image)
-    for defect in result.defects:
+    pixels = np.zeros_like(found.image)
+    for defect in found.outcome.defects:
         assert defect.crop_box
         pixels[window(defect.crop_box)] = defect.crop
     return pixels
@@ -84,7 +97,7 @@ def _only_crops(result: Result) -> Array:
 
 def _shading(mask: Array) -> bytes:
     """A PNG to lay over a picture: half transparent blue on the mask, and clear elsewhere."""
-    picture = Image.fromarray((thumbnail(mask.view(np.uint8) * np.uint8(255), _HEAT_SIDE) > 0).view(np.uint8))
+    picture = Image.fromarray((thumbnail(mask.view(np.uint8) * np.uint8(255), HEAT_SIDE) > 0).view(np.uint8))
     picture.putpalette([0, 0, 0, 0, *NOT_INSPECTED, 128], "RGBA")
     picture.save(file := io.BytesIO(), "PNG", compress_level=1)
     return file.getvalue()

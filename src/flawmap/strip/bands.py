@@ -1,6 +1,7 @@
 """Inspect one band of a strip. Bands do not depend on each other, so they can run anywhere, in any order."""
 
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import cv2
@@ -12,10 +13,10 @@ from flawmap.detectors.detection import Detection
 from flawmap.imaging.filters import runs_of
 from flawmap.imaging.picture import finite_pixels
 from flawmap.imaging.regions import Regions
-from flawmap.imaging.tiles import CELL
+from flawmap.imaging.runs import Runs
 from flawmap.imaging.usability import unusable_rows
 from flawmap.inspection.area import Area, NotInspectableError, area_to_inspect, check_roi, why_not_to_trust
-from flawmap.inspection.measuring import region_contrasts
+from flawmap.inspection.measuring import Scored, scored
 from flawmap.naming import crops
 from flawmap.naming.namer import Name
 from flawmap.records.recipe import Recipe
@@ -79,11 +80,7 @@ class Band:
     credit: float | None = None
 
     def cuts(self, piece: Piece) -> bool:
-        return _is_cut(piece, self.start, self.stop)
-
-
-def _is_cut(piece: Piece, start: int, stop: int) -> bool:
-    return not start < piece.corner[1] < stop - len(piece.mask)
+        return not self.start < piece.corner[1] < self.stop - len(piece.mask)
 
 
 def skipped_band(start: int, stop: int, why: str) -> Band:
@@ -100,20 +97,20 @@ def inspect_band(pixels: Array, first: int, start: int, stop: int, recipe: Recip
     if lost.all():
         return skipped_band(start, stop, _UNUSABLE)
     try:
-        part = area_to_inspect(pixels, recipe.model_copy(update={"roi": None}), roi, endless=True)
+        area = area_to_inspect(pixels, recipe.model_copy(update={"roi": None}), roi, endless=True)
     except NotInspectableError as error:
         return skipped_band(start, stop, str(error))
-    found = detectors.for_recipe(recipe).detect(part.picture, recipe, endless=True)
+    found = detectors.for_recipe(recipe).detect(area.picture, recipe, endless=True)
     core = slice(start - first, stop - first)
-    pieces = _pieces(pixels, first, core, part, found, recipe) if found.top > found.threshold else []
-    inspected, doubt = np.zeros(len(pixels), int), why_not_to_trust(part, recipe, found)[1]
+    pieces = _pieces(pixels, first, core, area, found, recipe) if found.top > found.threshold else []
+    inspected, doubt = np.zeros(len(pixels), int), why_not_to_trust(area, recipe, found)[1]
     if not doubt:
-        inspected[part.window[0]] = cv2.reduce(part.picture.valid.view(np.uint8), 1, cv2.REDUCE_SUM, dtype=cv2.CV_32S)[
+        inspected[area.window[0]] = cv2.reduce(area.picture.valid.view(np.uint8), 1, cv2.REDUCE_SUM, dtype=cv2.CV_32S)[
             :, 0
         ]
     gaps = gaps_where(inspected[core] == 0, start, doubt or _UNUSABLE)
-    margins = [[edge.side, edge.reach[core], edge.contrast] for edge in part.edges]
-    by_row = part.sides[core], inspected[core], _row_prints(pixels[core])
+    margins = [[edge.side, edge.reach[core], edge.contrast] for edge in area.edges]
+    by_row = area.sides[core], inspected[core], _row_prints(pixels[core])
     return Band(start, stop, pieces, gaps, *by_row, found.top, margins, looks=found.looks)
 
 
@@ -139,67 +136,45 @@ def _columns_of_interest(recipe: Recipe, width: int) -> Array:
     return (np.arange(width) >= x0) & (np.arange(width) < x1)
 
 
-def _pieces(pixels: Array, first: int, core: slice, part: Area, found: Detection, recipe: Recipe) -> list[Piece]:
-    top, left = part.window[0].start, part.window[1].start
-    marked = found.scores > found.threshold
-    # Of a step in brightness only the shorter side is marked. If that is just the context, no band would report it.
-    if _STEP_BLUR < (row := core.start - top) < len(marked) and (marked[0] & marked[row - _STEP_BLUR]).mean() > 0.5:
-        found.scores[row] = np.maximum(found.scores[row], found.scores[row - _STEP_BLUR])
-        marked[row] |= marked[row - _STEP_BLUR]
-    marked[: max(0, core.start - top)] = marked[max(0, core.stop - top) :] = False
-    # Only the box that holds marks is labelled, from a whole cell so that the background lines up.
-    x, y, width, height = cv2.boundingRect(marked.view(np.uint8))
-    if not width:
-        return []
-    window = np.s_[y // CELL * CELL : y + height, x // CELL * CELL : x + width]
-    regions = Regions(marked[window])
-    if found.background is None:
-        contrasts = region_contrasts(Regions(marked), part.picture, None)
-    else:
-        contrasts = region_contrasts(regions, part.picture.crop(window), found.background[y // CELL :, x // CELL :])
-    corner = left + window[1].start, top + window[0].start
-    pieces = as_pieces(
-        regions, contrasts, regions.maxima(found.scores[window]), corner, pixels, first, part.sides, recipe
-    )
-    cut = [at for at, one in enumerate(pieces) if _is_cut(one, first + core.start, first + core.stop)]
-    uncut: Array = (found.scores > found.threshold).view(np.uint8) if cut else marked
-    for at in cut:
-        outline = pieces[at].outline - (0, first)
-        x, y, width, height = cv2.floodFill(uncut, None, (outline[0] - (left, top)).tolist(), (2,), flags=8)[3]
-        whole = left + x, top + y, left + x + width, top + y + height
-        pieces[at] = replace(pieces[at], **_crop(whole, outline, pixels, first, recipe))
-    return pieces
+def _pieces(pixels: Array, first: int, core: slice, area: Area, found: Detection, recipe: Recipe) -> list[Piece]:
+    top = area.window[0].start
+    marked = _with_step(found.scores.above(found.threshold), core.start - top)
+    listed = marked.in_rows(core.start - top, core.stop - top)
+    own, whole = scored(marked.take(np.arange(listed.start, listed.stop)), area, found.background), Regions(marked)
+    # The crop of a piece that the band cuts is placed by all that the context shows of it.
+    boxes = np.zeros_like(own.regions.boxes)
+    boxes[own.regions.owners] = whole.boxes[whole.owners[listed]]
+    return as_pieces(own, pixels, first, area.sides, recipe, np.add(boxes, 2 * own.corner).tolist())
 
 
-def _crop(box: Box, outline: Array, pixels: Array, first: int, recipe: Recipe) -> dict[str, Any]:
-    x0, y0, x1, y1 = own = crops.crop_box(box, outline, pixels.shape, recipe)
-    return {"crop": pixels[crops.window(own)].copy(), "crop_box": (x0, y0 + first, x1, y1 + first)}
+def _with_step(marked: Runs, row: int) -> Runs:
+    """Of a step in brightness only the shorter side is marked. If that is just the context, no band would report it.
+
+    So it is carried on into `row`, the band's first.
+    """
+    if not _STEP_BLUR < row < marked.shape[0]:
+        return marked
+    highest, last = (marked.crop(np.s_[at : at + 1, :]).plane()[0] for at in (0, row - _STEP_BLUR))
+    if ((highest > 0) & (last > 0)).mean() <= 0.5:
+        return marked
+    plane = marked.plane()
+    np.maximum(plane[row], last, out=plane[row])
+    return Runs.of(plane)
 
 
 def as_pieces(
-    regions: Regions,
-    contrasts: Array,
-    scores: Array,
-    corner: tuple[int, int],
-    pixels: Array,
-    first: int,
-    sides: Array,
-    recipe: Recipe,
+    found: Scored, pixels: Array, first: int, sides: Array, recipe: Recipe, shown: Sequence[Box] | None = None
 ) -> list[Piece]:
-    """The regions lie at `corner` in `pixels`, which begin at the strip's row `first` and have `sides` in each row."""
-    (left, top), centroids = corner, regions.centroids()
-    beside, centroids = sides[top + np.rint(centroids[:, 1]).astype(int)], np.add(centroids, (left, top + first))
-    measures = list(zip(regions.areas.tolist(), centroids, contrasts.tolist(), scores.tolist(), beside, strict=True))
-    pieces = []
-    for k, outline in sorted(regions.outlines(regions.mask).items(), key=lambda item: item[0]):
-        x, y, width, height = cv2.boundingRect(outline)
-        box, mask = (
-            (left + x, top + y, left + x + width, top + y + height),
-            regions.patch(k, np.s_[y : y + height, x : x + width]),
-        )
-        outline = outline + np.array(corner)
-        crop = _crop(box, outline, pixels, first, recipe)
-        pieces.append(
-            Piece(np.array((box[0], box[1] + first)), mask, outline + np.array((0, first)), *measures[k], **crop)
-        )
+    """The regions lie in `pixels`, which begin at the strip's row `first` and have `sides` in each row.
+
+    `shown` has the box that each crop is to show, if that is not the region's own.
+    """
+    measures, masks, pieces = found.measures(sides), found.regions.patches(), []
+    down = np.array((0, first))
+    for k, outline in found.regions.outlines(found.regions.areas > 0, found.corner).items():
+        box, area, (x, y), contrast, score, edges = measures[k]
+        x0, y0, x1, y1 = crops.crop_box(shown[k] if shown else box, outline, pixels.shape, recipe)
+        place = np.array((box[0], box[1] + first)), masks[k], outline + down
+        crop = pixels[y0:y1, x0:x1].copy(), (x0, y0 + first, x1, y1 + first)
+        pieces.append(Piece(*place, area, np.array((x, y + first)), contrast, score, np.array(edges), *crop))
     return pieces

@@ -26,7 +26,7 @@ def with_notches(band: Band, pixels: Array, courses: dict[str, list[float]], rec
             list(astuple(course)),
         )
         if notches := find_notches(edge, pixels.shape, recipe, under_way=under_way):
-            found = as_pieces(*notches, pixels, band.start, sides, recipe)
+            found = as_pieces(notches, pixels, band.start, sides, recipe)
             pieces += [one for one in found if one.score > threshold(recipe)]
     for side, column in ((LEFT, 0), (RIGHT, width - 1)):
         # Sound product up to the frame's side: a margin that begins abruptly after it is a notch.
@@ -34,7 +34,6 @@ def with_notches(band: Band, pixels: Array, courses: dict[str, list[float]], rec
             0 <= column - one.corner[0] < one.mask.shape[1] for one in band.pieces
         ):
             followed[str(side)] = list(astuple(Course(0)))
-    pieces = (
-        [replace(one, edges=sides[round(one.centroid[1]) - band.start]) for one in pieces] if band.margins else pieces
-    )
+    for one in pieces if band.margins else ():
+        one.edges[:] = sides[round(one.centroid[1]) - band.start]
     return replace(band, pieces=pieces, edges=sides, margins=[], courses=followed)

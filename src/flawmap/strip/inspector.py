@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Executor
-from dataclasses import replace
 from typing import NamedTuple
 
 from flawmap._arrays import Array
@@ -50,8 +49,8 @@ class Inspector:
 
     def finish(self) -> Iterator[Inspected]:
         yield from self._events(self.stream.flush())
-        last, self.joiner = self.joiner.unfinished(), Joiner(self.tally.recipe)
-        yield Inspected(None, self._numbered(last))
+        last, self.joiner = self.joiner.unfinished(self._next_id), Joiner(self.tally.recipe)
+        yield Inspected(None, self._counted(last))
 
     def replay(self, band: Band) -> Inspected:
         """Take a band from an earlier event. Afterwards, `stream.begin_at` takes up the rows."""
@@ -62,10 +61,13 @@ class Inspector:
         for band in map(self._frozen.mark, bands):
             fresh = not self.joiner.busy
             self.tally.add_band(band)
-            yield Inspected(band, self._numbered(self.joiner.add(band)), fresh)
+            yield Inspected(band, self._counted(self.joiner.add(band, self._next_id)), fresh)
 
-    def _numbered(self, defects: list[Defect]) -> list[Defect]:
-        numbered = [replace(defect, id=number) for number, defect in enumerate(defects, self.tally.grader.count + 1)]
-        for defect in numbered:
+    @property
+    def _next_id(self) -> int:
+        return self.tally.grader.count + 1
+
+    def _counted(self, defects: list[Defect]) -> list[Defect]:
+        for defect in defects:
             self.tally.add_defect(defect)
-        return numbered
+        return defects

@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from flawmap._arrays import Array
+from flawmap.imaging.filters import runs_of
 from flawmap.inspection.measuring import make_defect, wanted
 from flawmap.naming.crops import encloses
 from flawmap.naming.namer import Name, shared_name
@@ -24,20 +25,24 @@ _MOST_OUTLINES = 6
 @dataclass(eq=False)
 class _Growing:
     outlines: list[Array]
-    sums: Array  # Area, then x, y, contrast and the two edges, each times the area.
+    sums: list[float]  # Area, then x, y, contrast and the two edges, each times the area.
     score: float
     largest: Piece
     names: set[Name | None]
+    box: Box
 
     @classmethod
     def of(cls, piece: Piece) -> "_Growing":
-        sums = piece.area * np.array([1, *piece.centroid.tolist(), piece.contrast, *piece.edges.tolist()])
-        return cls([piece.outline], sums, piece.score, piece, {piece.name})
+        sums = [piece.area * value for value in (1, *piece.centroid.tolist(), piece.contrast, *piece.edges.tolist())]
+        (left, top), (height, width) = piece.corner.tolist(), piece.mask.shape
+        return cls([piece.outline], sums, piece.score, piece, {piece.name}, (left, top, left + width, top + height))
 
     def absorb(self, other: "_Growing") -> None:
         self.outlines += other.outlines
-        self.sums = self.sums + other.sums
+        self.sums = [own + more for own, more in zip(self.sums, other.sums, strict=True)]
         self.score, self.names = max(self.score, other.score), self.names | other.names
+        (x0, y0, x1, y1), (left, top, right, bottom) = self.box, other.box
+        self.box = min(x0, left), min(y0, top), max(x1, right), max(y1, bottom)
         self.largest = max(self.largest, other.largest, key=lambda piece: piece.area)
         if len(self.outlines) > _MOST_OUTLINES:
             self.outlines = [_hull(np.vstack(self.outlines))]
@@ -68,10 +73,10 @@ class Joiner:
 
     def __init__(self, recipe: Recipe) -> None:
         self._recipe = recipe
-        # For each column of the last row seen, the defect that reaches it.
-        self._reaching: dict[int, _Growing] = {}
+        # Each stretch of the last row seen that a defect reaches: its first column, the one after, and the defect.
+        self._reaching: list[tuple[int, int, _Growing]] = []
 
-    def add(self, band: Band) -> list[Defect]:
+    def add(self, band: Band, first_id: int) -> list[Defect]:
         absorbed: dict[_Growing, _Growing] = {}
 
         def whole(part: _Growing) -> _Growing:
@@ -79,51 +84,49 @@ class Joiner:
                 part = absorbed[part]
             return part
 
-        parts = list(dict.fromkeys(self._reaching.values()))
-        reaching: dict[int, _Growing] = {}
+        parts, reaching = self._growing(), []
+        starts, stops = np.array([stretch[:2] for stretch in self._reaching]).reshape(-1, 2).T
         for piece in band.pieces:
             parts.append(own := _Growing.of(piece))
-            left, top = piece.corner.tolist()
-            if top == band.start:
-                near = {
-                    left + x + d for x in np.flatnonzero(piece.mask[0]).tolist() for d in range(-_SLACK, _SLACK + 1)
-                }
-                for column in sorted(near & self._reaching.keys()):
-                    if (other := whole(self._reaching[column])) is not own:
+            left, top, _, bottom = own.box
+            for start, stop in runs_of(piece.mask[0]) if top == band.start else ():
+                for at in np.flatnonzero((starts < left + stop + _SLACK) & (stops > left + start - _SLACK)).tolist():
+                    if (other := whole(self._reaching[at][2])) is not own:
                         own.absorb(other)
                         absorbed[other] = own
-            if top + len(piece.mask) == band.stop:
-                reaching |= dict.fromkeys((left + np.flatnonzero(piece.mask[-1])).tolist(), own)
-        self._reaching = {column: whole(part) for column, part in reaching.items()}
-        unfinished = set(self._reaching.values())
-        return self._describe([part for part in parts if part not in absorbed and part not in unfinished])
+            if bottom == band.stop:
+                reaching += [(left + start, left + stop, own) for start, stop in runs_of(piece.mask[-1])]
+        self._reaching = [(start, stop, whole(part)) for start, stop, part in reaching]
+        unfinished = set(self._growing())
+        return self._describe([part for part in parts if part not in absorbed and part not in unfinished], first_id)
 
     @property
     def busy(self) -> bool:
         return bool(self._reaching)
 
     def growing_boxes(self) -> list[Box]:
-        points = (np.vstack(part.outlines) for part in dict.fromkeys(self._reaching.values()))
-        return [(*own.min(axis=0).tolist(), *(own.max(axis=0) + 1).tolist()) for own in points]
+        return [part.box for part in self._growing()]
 
-    def unfinished(self) -> list[Defect]:
-        """The defects that reach the last row, as they stand."""
-        return self._describe(list(dict.fromkeys(self._reaching.values())))
+    def unfinished(self, first_id: int = 0) -> list[Defect]:
+        """The defects that reach the last row, as they stand. Without a `first_id` they are not numbered."""
+        return self._describe(self._growing(), first_id)
 
-    def _describe(self, parts: list[_Growing]) -> list[Defect]:
-        found = []
-        for part in parts:
-            area, *sums = part.sums.tolist()
-            x, y, contrast, left, right = (total / area for total in sums)
-            if wanted(area, contrast, self._recipe):
-                piece, outline = part.largest, joined_outline(part.outlines)
+    def _growing(self) -> list[_Growing]:
+        return list(dict.fromkeys(part for _, _, part in self._reaching))
+
+    def _describe(self, parts: list[_Growing], first_id: int) -> list[Defect]:
+        found: list[Defect] = []
+        for part in sorted(parts, key=lambda part: (part.box[3], part.box)):
+            area, x, y, contrast, left, right = part.sums
+            if wanted(area, contrast / area, self._recipe):
+                piece = part.largest
                 more: dict[str, Any] = {"crop": piece.crop, "crop_box": piece.crop_box}
+                more["id"] = first_id + len(found) if first_id else 0
                 if piece.name:
-                    box = (*outline.min(axis=0).tolist(), *(outline.max(axis=0) + 1).tolist())
-                    name = shared_name(
-                        [piece.name, *part.names], self._recipe, doubted=not encloses(piece.crop_box, box)
-                    )
+                    doubted = not encloses(piece.crop_box, part.box)
+                    name = shared_name([piece.name, *part.names], self._recipe, doubted=doubted)
                     more |= name._asdict() if name else {}
-                measures = round(area), (x, y), contrast, part.score, (round(left), round(right))
-                found.append(make_defect(outline, *measures, self._recipe.pixel_size, **more))
-        return sorted(found, key=lambda one: (one.box[3], one.box))
+                shape = joined_outline(part.outlines), round(area), (x / area, y / area)
+                looks, edges = (contrast / area, part.score), (round(left / area), round(right / area))
+                found.append(make_defect(*shape, *looks, edges, self._recipe.pixel_size, part.box, **more))
+        return found

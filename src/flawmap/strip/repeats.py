@@ -3,7 +3,6 @@
 import math
 
 import numpy as np
-from scipy.special import gammainc
 
 from flawmap._arrays import Array
 from flawmap.records.findings import Repeat
@@ -73,6 +72,8 @@ def _steady_pitch(rows: Array, lanes: int) -> float | None:
     # Marks that were missed leave pairs at twice the pitch.
     (counts, expected), twice = tally(pitches), tally(2 * pitches)
     # The pair that proposes a pitch is no evidence for it.
+    from scipy.special import gammainc  # Slow to import, and most commands never get here.
+
     chance = gammainc(np.maximum(counts + np.minimum(twice[0], counts) - 1, 1e-9), expected + twice[1])
     best = int(np.lexsort((-counts, chance))[0])
     if chance[best] * len(pitches) * lanes > _CHANCE:

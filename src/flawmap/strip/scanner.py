@@ -54,6 +54,7 @@ class LineScan:
 
     def __init__(self, recipe: RecipeLike = None, *, threads: int | None = None, **settings: Any) -> None:
         self.recipe, threads = strip_recipe(recipe, **settings), thread_count(threads)
+        detectors.for_recipe(self.recipe).get_ready()  # Now, as a camera cannot wait.
         self._executor, self._tally = ThreadPoolExecutor(threads), Tally(self.recipe)
         self._inspector = Inspector(self._tally, self._executor, threads)
         self._unclaimed: list[Defect] = []

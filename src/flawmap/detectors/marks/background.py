@@ -6,8 +6,9 @@ import cv2
 import numpy as np
 
 from flawmap._arrays import Array
+from flawmap.detectors.marks.fast_filters import less_enlarged, narrow_blur
 from flawmap.detectors.marks.pyramid import Pyramid
-from flawmap.imaging.filters import blur, enlarge, quantile, shrink, wide_blur
+from flawmap.imaging.filters import quantile, shrink, wide_blur
 from flawmap.imaging.spline import spline_fit
 
 DIMMEST_LIGHT = 0.15  # Of the level. Contrast is divided by no less light than this, or noise in shadows would swell.
@@ -52,7 +53,8 @@ class Background:
         grain: The spread of its fine texture.
         sign: +1 if the defects that matter most are bright, -1 if they are dark.
         residual: The image less the fit, at half size, and 0 where not valid.
-        local: The residual at quarter size, less the gentle shading that the fit was too stiff for.
+        coarse_residual: The same at quarter size.
+        local: That, less the gentle shading that the fit was too stiff for.
     """
 
     surface: Array
@@ -60,6 +62,7 @@ class Background:
     grain: float
     sign: int
     residual: Array
+    coarse_residual: Array
     local: Array
 
 
@@ -77,7 +80,7 @@ def fit_background(pyramid: Pyramid) -> Background:
     stiffness[:2] *= np.clip(misfit, _LEAST_MISFIT, 1) ** _MISFIT_POWER
 
     surface = fit.surface(unweighted(_STIFFENING[0] * stiffness))
-    sign = 1 if _skewness(pyramid.quarter - enlarge(surface, pyramid.quarter), pyramid) > _BRIGHT_SKEW else -1
+    sign = 1 if _skewness(less_enlarged(pyramid.quarter, surface), pyramid) > _BRIGHT_SKEW else -1
     for stiffening in _STIFFENING[1:]:
         weights = _trust(sign * (cells - surface), pyramid) * valid
         coefficients = fit(cells, weights, stiffening * stiffness * float(weights.sum() / valid.sum()))
@@ -89,11 +92,11 @@ def fit_background(pyramid: Pyramid) -> Background:
     np.subtract(pyramid.half, residual, out=residual)
     if not pyramid.whole:
         residual *= pyramid.valid[2]
-    local = shrink(residual)
-    weights = _trust(sign * blur(local, _TRUST_BLUR), pyramid) * pyramid.valid[4]
+    coarse = shrink(residual)
+    weights = _trust(sign * narrow_blur(coarse, _TRUST_BLUR), pyramid) * pyramid.valid[4]
     cover = wide_blur(shrink(weights), _SHADING_BLUR) + np.float32(_LEAST_COVER)
-    shading = wide_blur(shrink(local * weights), _SHADING_BLUR) / cover
-    return Background(surface, level, grain, sign, residual, (local - enlarge(shading, local)) * pyramid.valid[4])
+    shading = wide_blur(shrink(coarse * weights), _SHADING_BLUR) / cover
+    return Background(surface, level, grain, sign, residual, coarse, less_enlarged(coarse, shading) * pyramid.valid[4])
 
 
 def _skewness(residual: Array, pyramid: Pyramid) -> float:

@@ -1,6 +1,6 @@
 """Run the stages on each tile of a picture."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +19,7 @@ from flawmap.detectors.marks.texture import GREY_FEATURES, texture_features
 from flawmap.detectors.marks.weave import find_waves, rebuild
 from flawmap.imaging.filters import blur
 from flawmap.imaging.picture import Picture
+from flawmap.imaging.runs import Runs
 from flawmap.imaging.tiles import CELL, in_cells, tiles
 from flawmap.records.recipe import Recipe
 
@@ -50,7 +51,7 @@ def analyse(picture: Picture, recipe: Recipe) -> Analysis:
     if waves := find_waves(pyramid.full, pyramid.pixels):
         height, width = picture.grey.shape
         pattern = rebuild(pyramid.full, pyramid.pixels, waves)
-        pyramid = Pyramid(only(replace(picture, grey=picture.grey - pattern[:height, :width]), picture.valid))
+        pyramid = Pyramid(only(picture.with_planes(picture.grey - pattern[:height, :width]), picture.valid))
     background = fit_background(pyramid)
     marks = find_marks(pyramid, background)
     features, odd, strange = _judge_texture(pyramid, background)
@@ -74,7 +75,7 @@ def _judge_texture(pyramid: Pyramid, background: Background) -> _Texture:
     features = texture_features(pyramid, background)
     odd = oddness(features, pyramid.places(CELL))
     # Averaging logarithms favours broad areas over one very odd cell, which is likely to be a mark.
-    strange = np.expm1(blur(np.log1p(odd), _TEXTURE_BLUR)) / np.float32(_ODD_TEXTURE)
+    strange = (np.exp(blur(np.log(odd + 1), _TEXTURE_BLUR)) - 1) / np.float32(_ODD_TEXTURE)
     if pyramid.chroma:
         tint = oddness(features[GREY_FEATURES:], pyramid.places(CELL))
         strange = np.maximum(strange, blur(tint, _COLOUR_BLUR) / np.float32(_ODD_COLOUR))
@@ -90,15 +91,14 @@ def detect(picture: Picture, recipe: Recipe, *, endless: bool = False) -> Detect
         picture = only(picture, picture.valid)
     found = _detect_in_tiles(picture, recipe, endless)
     # Marks outline a blotchy stain better, so it is sought only if the frame would otherwise pass.
-    stain = find_stain(picture, only_clear=found.top > THRESHOLD and bool(found.scores.max() > THRESHOLD))
+    stain = find_stain(picture, only_clear=found.scores.highest > THRESHOLD)
     if stain is None or stain.sign not in _SIGNS[recipe.polarity]:
         return found
     return add_stain(found, stain, picture, lambda side: _detect_in_tiles(side, recipe, endless))
 
 
 def _detect_in_tiles(picture: Picture, recipe: Recipe, endless: bool) -> Detection:
-    shape = picture.grey.shape
-    scores = np.zeros(shape, np.float32)
+    shape, parts = picture.shape, []
     score_map = np.zeros((0, 0) if endless else [-(-side // 2) for side in shape], np.float32)
     surface, odd = np.zeros((2, -(-shape[0] // CELL), -(-shape[1] // CELL)), np.float32)
     top = 0.0
@@ -107,11 +107,12 @@ def _detect_in_tiles(picture: Picture, recipe: Recipe, endless: bool) -> Detecti
             continue
         analysis = analyse(picture.crop(tile.seen), recipe)
         if analysis.top >= LEAST_SCORE:
-            scores[tile.core] = analysis.scores[tile.kept]
+            parts.append((Runs.of(analysis.scores).crop(tile.kept), (tile.core[1].start, tile.core[0].start)))
         if not endless:
             graded = heat(analysis.pyramid, analysis.background, analysis.marks.visible, analysis.odd, analysis.scores)
             score_map[in_cells(tile.core, 2)] = graded[in_cells(tile.kept, 2)]
         surface[in_cells(tile.core)] = analysis.background.surface[in_cells(tile.kept)]
         odd[in_cells(tile.core)] = analysis.odd[in_cells(tile.kept)]
         top = max(top, analysis.top)
-    return Detection(scores, score_map, threshold(recipe), top, surface, {"background": surface, "oddness": odd})
+    stages = {"background": surface, "oddness": odd}
+    return Detection(Runs.joined(shape, parts), score_map, threshold(recipe), top, surface, stages)

@@ -1,6 +1,5 @@
 """Evidence of marks that are darker or brighter than the surface: lines, spots and blots."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 
@@ -8,7 +7,9 @@ import cv2
 import numpy as np
 
 from flawmap._arrays import Array
+from flawmap._jit import IndexRows, Indices, Line, Plane, pixel_loop
 from flawmap.detectors.marks.background import Background
+from flawmap.detectors.marks.fast_filters import less_enlarged, narrow_blur
 from flawmap.detectors.marks.pyramid import Pyramid
 from flawmap.imaging.filters import blur, enlarge, quantile, shrink
 
@@ -47,78 +48,105 @@ class Marks:
 
     Attributes:
         evidence: For dark (-1) and bright (+1) marks, at half size. About 1 where a mark starts to count.
+        peaks: The highest evidence in each cell.
         visible: The contrast at which a mark stands out from this surface.
         strongest: The highest evidence of each sign.
     """
 
     evidence: dict[int, Array]
+    peaks: dict[int, Array]
     visible: float
     strongest: dict[int, float]
 
 
 def find_marks(pyramid: Pyramid, background: Background) -> Marks:
     visible = _visible_contrast(pyramid, background)
-    brightest, darkest = _lines(pyramid, blur(background.local, _LINE_BLUR), visible)
+    brightest, darkest = _lines(pyramid, narrow_blur(background.local, _LINE_BLUR), visible)
 
     # Zeros beyond the border: a mirror would double the noise there.
     residual, zeros = background.residual, cv2.BORDER_CONSTANT
-    coarse = blur(shrink(residual), _COARSE_BLUR)
+    coarse = narrow_blur(background.coarse_residual, _COARSE_BLUR)
     visible = min(visible, _MOST_VISIBLE * pyramid.spread(coarse, _QUIET))
     blots = blur(coarse, _BLOT_BLUR, zeros)
     blots *= np.float32(1 / (_BLOT_MARGIN * max(visible, _DOUBTFUL * pyramid.spread(blots, _QUIET))))
 
-    fine = blur(residual, _SPOT_BLUR, zeros)
-    spots = fine - enlarge(blur(coarse, _SURROUND_BLUR, zeros), residual)
+    fine = narrow_blur(residual, _SPOT_BLUR, mirrored=False)
+    spots = less_enlarged(fine, blur(coarse, _SURROUND_BLUR, zeros))
     spread = max(pyramid.spread(spots, _SPOT_SHARE), _LEAST_SPOT_SPREAD * pyramid.spread(residual, 0.5))
-    # Clip each response to between 0 and the residual. That removes the ring of the other sign around a strong mark.
-    np.maximum(spots, cv2.threshold(fine, 0, 0, cv2.THRESH_TRUNC)[1], out=spots)
-    np.minimum(spots, cv2.threshold(fine, 0, 0, cv2.THRESH_TOZERO, fine)[1], out=spots)
-    spots *= np.float32(1 / (_SURE_SPOT * spread))
 
-    bright = np.maximum(enlarge(np.maximum(brightest, blots), spots), spots)
-    dark = np.minimum(enlarge(np.minimum(darkest, blots), spots), spots)
-    evidence = {-1: np.negative(dark, out=dark), 1: bright}
-    return Marks(evidence, visible, {sign: float(plane.max()) for sign, plane in evidence.items()})
+    evidence = {1: enlarge(np.maximum(brightest, blots), spots), -1: enlarge(np.minimum(darkest, blots), spots)}
+    peaks = {sign: np.empty_like(pyramid.cells) for sign in evidence}
+    for sign, plane in evidence.items():
+        _add_spots(plane, spots, fine, sign, 1 / (_SURE_SPOT * spread), np.empty_like(plane[0]), peaks[sign])
+    return Marks(evidence, peaks, visible, {sign: float(plane.max()) for sign, plane in peaks.items()})
+
+
+@pixel_loop
+def _add_spots(evidence: Plane, spots: Plane, fine: Plane, sign: float, scale: float, line: Line, peaks: Plane) -> None:
+    """Turn `evidence` to this sign, raise it to that of the spots, and leave its highest in each cell in `peaks`."""
+    zero = np.float32(0)
+    for y in range(evidence.shape[0]):
+        for x in range(evidence.shape[1]):
+            # No response exceeds the residual. That removes the ring of the other sign around a strong mark.
+            spot = max(min(sign * spots[y, x], sign * fine[y, x]), zero)
+            evidence[y, x] = own = max(sign * evidence[y, x], scale * spot)
+            line[x] = max(line[x], own) if y % 4 else own
+        if y % 4 == 3:
+            for x in range(peaks.shape[1]):
+                peaks[y // 4, x] = max(max(line[4 * x], line[4 * x + 1]), max(line[4 * x + 2], line[4 * x + 3]))
 
 
 def _visible_contrast(pyramid: Pyramid, background: Background) -> float:
     """The least contrast that stands out from the grain, the brightness and the streaks."""
-    detail = background.local - blur(background.local, _DETAIL_BLUR)
+    detail = background.local - narrow_blur(background.local, _DETAIL_BLUR)
     streaks = np.sqrt(quantile(pyramid.sample(blur(shrink(detail * detail), _STREAK_BLUR)), _STREAK_SHARE))
     return float(max(np.hypot(_OVER_GRAIN * background.grain, _OVER_LEVEL * background.level), _OVER_STREAKS * streaks))
 
 
 def _lines(pyramid: Pyramid, residual: Array, visible: float) -> tuple[Array, Array]:
     """The highest and lowest average along a line through each block, each direction in its own units."""
-    brightest, darkest = np.zeros_like(residual), np.zeros_like(residual)
-    for mean in line_means(residual):
-        spread = pyramid.spread(mean, _QUIET)
-        mean *= np.float32(1 / min(max(visible, _DOUBTFUL * spread), _SURE * spread))
-        np.maximum(brightest, mean, out=brightest)
-        np.minimum(darkest, mean, out=darkest)
+    (height, width), reach = residual.shape, _LINE_LENGTH // 2 + _SPARE_BORDER
+    padded = cv2.copyMakeBorder(residual * np.float32(1 / 16), reach, reach + 1, reach, reach, cv2.BORDER_REFLECT)
+    # In the flattened plane a step in any direction is one shift.
+    stride, steps = padded.shape[1], _doublings()
+    firsts = (reach - steps.sum(axis=1) // 2) @ (stride, 1)
+    means = np.empty((_DIRECTIONS, padded.size), np.float32)
+    _add_shifted(padded.ravel(), np.abs(steps @ (stride, 1)), np.empty(padded.size, np.float32), means)
+    places = pyramid.places(4)
+    places = (firsts + padded.size * np.arange(_DIRECTIONS))[:, None] + places + places // width * (stride - width)
+    spreads = pyramid.spreads(means.take(places), _QUIET)
+    units = np.minimum(np.maximum(visible, _DOUBTFUL * spreads), _SURE * spreads)
+    brightest, darkest = np.zeros((2, height, width), np.float32)
+    _extremes(means, firsts, stride, (1 / units).astype(np.float32), brightest, darkest)
     return brightest, darkest
 
 
-def line_means(values: Array) -> Iterator[Array]:
-    """For each direction, the mean of 16 points along a line, by adding a shifted copy four times over."""
-    height, width = values.shape
-    reach = _LINE_LENGTH // 2 + _SPARE_BORDER
-    padded = cv2.copyMakeBorder(values * np.float32(1 / 16), reach, reach + 1, reach, reach, cv2.BORDER_REFLECT)
-    stride = padded.shape[1]
-    for steps in _doublings():
-        total = padded.ravel()
-        for down, right in steps:
-            shift = abs(down * stride + right)
-            total = total[: len(total) - shift] + total[shift:]
-        down, right = map(sum, zip(*steps, strict=True))
-        first = (reach - down // 2) * stride + reach - right // 2
-        yield total[first : first + height * stride].reshape(height, stride)[:, :width].copy()
+@pixel_loop
+def _add_shifted(values: Line, shifts: IndexRows, pairs: Line, sums: Plane) -> None:
+    """For each direction, the sum of 16 points along a line, by adding a shifted copy four times over."""
+    for direction in range(len(shifts)):
+        source, length = values, len(values)
+        for step in range(4):
+            target, shifted = sums[direction] if step % 2 else pairs, source[shifts[direction, step] :]
+            length -= shifts[direction, step]
+            for x in range(length):
+                target[x] = source[x] + shifted[x]
+            source = target
+
+
+@pixel_loop
+def _extremes(means: Plane, firsts: Indices, stride: int, scales: Line, highest: Plane, lowest: Plane) -> None:
+    for y in range(highest.shape[0]):
+        for direction in range(len(scales)):
+            row, scale = means[direction, firsts[direction] + y * stride :], scales[direction]
+            for x in range(highest.shape[1]):
+                highest[y, x], lowest[y, x] = max(highest[y, x], scale * row[x]), min(lowest[y, x], scale * row[x])
 
 
 @cache
-def _doublings() -> list[list[list[int]]]:
+def _doublings() -> Array:
     """For each direction, four steps (down, right). Each makes up for the rounding of those before it."""
     turns = np.arange(_DIRECTIONS) * (np.pi / _DIRECTIONS)
     directions = np.column_stack([np.sin(turns), np.cos(turns)])
     spans = np.rint(directions[:, None] * np.array([0, 1, 3, 7, 15])[:, None] * (_LINE_LENGTH / 15))
-    return np.diff(spans.astype(int), axis=1).tolist()
+    return np.diff(spans.astype(int), axis=1)

@@ -5,6 +5,7 @@ import numpy as np
 from flawmap._arrays import Array
 from flawmap.detectors.detection import THRESHOLD
 from flawmap.detectors.marks.background import DIMMEST_LIGHT, Background
+from flawmap.detectors.marks.fast_filters import narrow_blur
 from flawmap.detectors.marks.pyramid import Pyramid
 from flawmap.imaging.filters import blur, enlarge, shrink, wide_blur
 
@@ -29,17 +30,17 @@ _SCALE = 4  # Puts a sound surface, whose oddness is about 1, near 0.2.
 def heat(pyramid: Pyramid, background: Background, visible: float, odd: Array, scores: Array) -> Array:
     """At half size. Near 0.2 on a sound surface, and 1 or more on a clear defect."""
     residual = background.residual
-    contrast = blur(residual, _CONTRAST_BLUR) + _WIDE_CONTRAST_WEIGHT * wide_blur(residual, _WIDE_CONTRAST_BLUR)
+    contrast = narrow_blur(residual, _CONTRAST_BLUR) + _WIDE_CONTRAST_WEIGHT * wide_blur(residual, _WIDE_CONTRAST_BLUR)
     pattern = pyramid.spread(contrast - blur(contrast, _PATTERN_BLUR), _PATTERN_SHARE)
     contrast *= np.float32(background.sign / max(visible, _OVER_PATTERN * pattern))
     if background.sign < 0:
         light = np.maximum(background.surface, DIMMEST_LIGHT * background.level)
         contrast *= enlarge(background.level / light, contrast)
-    texture = _TEXTURE_WEIGHT * blur(odd, _TEXTURE_BLUR) + _WIDE_TEXTURE_WEIGHT * wide_blur(odd, _WIDE_TEXTURE_BLUR)
-    found = shrink(scores)
-    total = (
-        _CONTRAST_WEIGHT * np.maximum(contrast, -_OTHER_SIGN * contrast) ** 2
-        + enlarge(texture, contrast)
-        + _FOUND_WEIGHT * blur(np.minimum(found, _MOST_FOUND) * (found > THRESHOLD), _FOUND_BLUR)
+    texture = _TEXTURE_WEIGHT * narrow_blur(odd, _TEXTURE_BLUR) + _WIDE_TEXTURE_WEIGHT * wide_blur(
+        odd, _WIDE_TEXTURE_BLUR
     )
-    return np.log1p(total / _SCALE)
+    total = _CONTRAST_WEIGHT * np.maximum(contrast, -_OTHER_SIGN * contrast) ** 2 + enlarge(texture, contrast)
+    found = shrink(scores)
+    if (counts := found > THRESHOLD).any():
+        total += _FOUND_WEIGHT * blur(np.minimum(found, _MOST_FOUND) * counts, _FOUND_BLUR)
+    return np.log(total / _SCALE + 1)

@@ -7,12 +7,16 @@ import cv2
 import numpy as np
 
 from flawmap._arrays import Array, Window
+from flawmap._jit import Plane, PlaneWindow, Stack, pixel_loop
 from flawmap.detectors.detection import THRESHOLD
 from flawmap.detectors.marks.background import DIMMEST_LIGHT, Background
 from flawmap.detectors.marks.evidence import Marks
+from flawmap.detectors.marks.fast_filters import less_enlarged, narrow_blur
 from flawmap.detectors.marks.pyramid import Pyramid
+from flawmap.detectors.marks.rims import on_rims
 from flawmap.imaging.filters import blur, enlarge, shrink, wide_blur
 from flawmap.imaging.regions import Regions
+from flawmap.imaging.runs import Runs
 from flawmap.imaging.tiles import CELL
 
 SEED = 0.65  # Evidence from which a place is worth outlining; white noise seldom gets there.
@@ -64,24 +68,43 @@ def _scaled(window: Window, factor: int) -> Window:
     return np.s_[rows.start * factor : rows.stop * factor, columns.start * factor : columns.stop * factor]
 
 
-def _any_in_blocks_of_four(flags: Array) -> Array:
-    return shrink(shrink(flags.view(np.uint8) * np.uint8(255))) > 0
-
-
-def _windows(evidence: Array) -> Iterator[tuple[Window, Array]]:
+def _windows(peaks: Array) -> Iterator[tuple[Window, Array]]:
     """Boxes of cells around each group of seeds, with the group's own cells."""
-    seeds = _any_in_blocks_of_four(evidence > SEED).view(np.uint8)
-    grown = cv2.dilate(seeds, np.ones((2 * _REACH + 1,) * 2, np.uint8))
-    count, labels, boxes, _ = cv2.connectedComponentsWithStats(grown)
-    if (
-        boxes[1:, cv2.CC_STAT_WIDTH] * boxes[1:, cv2.CC_STAT_HEIGHT] + _WINDOW_COST
-    ).sum() > seeds.size and count > _FEW_WINDOWS:
+    seeds = (peaks > SEED).view(np.uint8)
+    groups = Regions(cv2.dilate(seeds, np.ones((2 * _REACH + 1,) * 2, np.uint8)))
+    areas = np.prod(groups.boxes[:, 2:] - groups.boxes[:, :2], axis=1)
+    if (areas + _WINDOW_COST).sum() > seeds.size and groups.count >= _FEW_WINDOWS:
         yield np.s_[0 : len(seeds), 0 : seeds.shape[1]], seeds
         return
-    for group in range(1, count):
-        left, top, width, height = boxes[group, :4].tolist()
-        window = np.s_[top : top + height, left : left + width]
-        yield window, seeds[window] * (labels[window] == group)
+    for (left, top, right, bottom), own in zip(groups.boxes.tolist(), groups.patches(), strict=True):
+        yield (window := np.s_[top:bottom, left:right]), seeds[window] & own
+
+
+@pixel_loop
+def _weigh_contrast(
+    contrast: PlaneWindow,
+    surface: PlaneWindow,
+    evidence: PlaneWindow,
+    sign: float,
+    dimmest: float,
+    sums: Stack,
+    lights: Plane,
+) -> None:
+    """From planes at half size to quarter size: `sums` of the weighted contrast and of its weight, and the light.
+
+    A dark defect takes away a share of the light, so its contrast is taken against that. A bright one's light is 1.
+    """
+    zero, least, most = np.float32(0), np.float32(_EVIDENCE_WEIGHTS[0]), np.float32(_EVIDENCE_WEIGHTS[1])
+    for row in range(lights.shape[0]):
+        for column in range(lights.shape[1]):
+            weighted = weights = lit = zero
+            for place in range(4):
+                y, x = 2 * row + place // 2, 2 * column + place % 2
+                light = max(surface[y, x], dimmest) if sign < 0 else np.float32(1)
+                relative = max(sign * contrast[y, x], zero) / light
+                weight = (relative * min(max(evidence[y, x], least), most)) ** 2 + np.float32(1e-20)
+                weighted, weights, lit = weighted + weight * relative, weights + weight, lit + light
+            sums[row, column, 0], sums[row, column, 1], lights[row, column] = weighted, weights, lit / 4
 
 
 class _Surroundings:
@@ -95,23 +118,24 @@ class _Surroundings:
         if not (whole := pyramid.whole or valid.all()):
             fitted = enlarge(background.surface[window], self._residual)
             self.surface = np.where(pyramid.valid[2][half], self.surface, fitted)
-        self.smooth = blur(self._residual, _BLUR / 2)
-        contrast = enlarge(self.surface, valid)
-        cv2.subtract(pyramid.full[full], contrast, contrast)
-        self.contrast = blur(contrast if whole else cv2.copyTo(contrast, valid), _BLUR)
+        self.smooth = narrow_blur(self._residual, _BLUR / 2)
+        contrast = less_enlarged(pyramid.full, self.surface, (full[0].start, full[1].start))
+        if not whole:
+            contrast *= valid
+        self.contrast = narrow_blur(contrast, _BLUR)
         self._slope: Array | None = None
 
     @property
     def slope(self) -> Array:
         if self._slope is None:
-            smooth = blur(self._residual, _SLOPE_BLUR)
+            smooth = narrow_blur(self._residual, _SLOPE_BLUR)
             self._slope = cv2.magnitude(cv2.Sobel(smooth, -1, 1, 0), cv2.Sobel(smooth, -1, 0, 1))
         return self._slope
 
     def place(self, window: Window, factor: int) -> Window:
         """Where a window of the tile's cells lies in a plane of these with `factor` values a cell."""
-        rows, columns = (slice(own.start - at, own.stop - at) for own, at in zip(window, self._corner, strict=True))
-        return _scaled((rows, columns), factor)
+        (rows, columns), (top, left) = window, self._corner
+        return _scaled(np.s_[rows.start - top : rows.stop - top, columns.start - left : columns.stop - left], factor)
 
 
 class Outliner:
@@ -121,60 +145,56 @@ class Outliner:
         self._pyramid, self._background, self._marks = pyramid, background, marks
         self.scores = np.zeros(pyramid.full.shape, np.float32)
         self.top = 0.0
+        self._accounted = np.zeros(pyramid.quarter.shape, bool)
 
     def outline(self, signs: tuple[int, ...]) -> None:
         """Outline marks of these signs."""
         leading_first = sorted(signs, key=lambda sign: sign != self._background.sign)
         seen = [sign for sign in leading_first if self._marks.strongest[sign] > SEED]
-        groups = [(sign, *group) for sign in seen for group in _windows(self._marks.evidence[sign])]
+        groups = [(sign, *group) for sign in seen for group in _windows(self._marks.peaks[sign])]
         height, width = self._pyramid.cells.shape
         crowded = sum(seeds.size for _, _, seeds in groups) > _CROWDED * height * width
         shared = _Surroundings(self._pyramid, self._background, np.s_[0:height, 0:width]) if crowded else None
         for sign, window, seeds in groups:
             around = shared or _Surroundings(self._pyramid, self._background, window)
-            regions = Regions(self._cut(sign, window, around).view(bool))
-            if not (seeded := regions.maxima(seeds, CELL) > 0).any():
-                continue
-            score = self._score(sign, window, regions, around)
-            score[(score < LEAST_SCORE) | ~seeded] = 0
-            if score.any():
-                regions.paint(score, self.scores[_scaled(window, CELL)])
-                self.top = max(self.top, float(score.max()))
+            mask = self._cut(sign, window, around)
+            regions = Regions(mask)
+            if (regions := regions.only(regions.maxima(seeds, CELL) > 0)).count:
+                score = self._score(sign, window, mask, regions, around)
+                painted = self._paint(regions, score * (score >= LEAST_SCORE), window)
+                painted.above(_ACCOUNTED).in_blocks(4).mark(self._accounted[_scaled(window, 2)])
+
+    def _paint(self, regions: Regions, score: Array, cells: Window) -> Runs:
+        (runs := regions.with_values(score).above(0)).paint(self.scores[_scaled(cells, CELL)])
+        self.top = max(self.top, runs.highest)
+        return runs
 
     def _cut(self, sign: int, window: Window, around: _Surroundings) -> Array:
         """Where the contrast in a window exceeds about half that of the marks nearby."""
-        half = around.place(window, 4)
-        relative = cv2.threshold(around.smooth[half], 0, 0, cv2.THRESH_TOZERO if sign > 0 else cv2.THRESH_TRUNC)[1]
-        light: Array | float = 1.0
-        if sign < 0:
-            # A dark defect takes away a share of the light, so its contrast follows the lighting.
-            fine_light = np.maximum(around.surface[half], DIMMEST_LIGHT * self._background.level)
-            relative, light = np.divide(relative, fine_light, out=relative), -shrink(fine_light)
-        weight = np.clip(self._marks.evidence[sign][_scaled(window, 4)], *_EVIDENCE_WEIGHTS)
-        weight *= relative
-        weight *= weight
-        weight += np.float32(1e-20)
-        sums = cv2.merge([shrink(np.multiply(weight, relative, out=relative)), shrink(weight)])
+        half, valid = around.place(window, 4), self._pyramid.pixels[_scaled(window, CELL)]
+        light = np.empty((valid.shape[0] // 4, valid.shape[1] // 4), np.float32)
+        sums = np.empty((*light.shape, 2), np.float32)
+        planes = around.smooth[half], around.surface[half], self._marks.evidence[sign][_scaled(window, 4)]
+        _weigh_contrast(*planes, sign, DIMMEST_LIGHT * self._background.level, sums, light)
         near, far = (light * np.divide(*cv2.split(wide_blur(sums, sigma))) for sigma in (_NEAR, _FAR))
         # Strong marks further off raise the level too, but never so far as to hide a clear one.
-        far_cut = np.clip(_FAR_CUT * far, _LEAST_CUT * self._noise, _MOST_FAR_CUT * self._noise)
-        valid, contrast = self._pyramid.pixels[_scaled(window, CELL)], around.contrast[around.place(window, CELL)]
+        far_cut = (_FAR_CUT * far).clip(_LEAST_CUT * self._noise, _MOST_FAR_CUT * self._noise)
+        contrast = around.contrast[around.place(window, CELL)]
         level = enlarge(sign * np.maximum(_NEAR_CUT * near, far_cut), valid)
         inside = (contrast > level if sign > 0 else contrast < level).view(np.uint8)
         return cv2.morphologyEx(inside, cv2.MORPH_CLOSE, _CLOSING) & valid
 
-    def _score(self, sign: int, window: Window, regions: Regions, around: _Surroundings) -> Array:
+    def _score(self, sign: int, window: Window, mask: Array, regions: Regions, around: _Surroundings) -> Array:
         """The geometric mean of evidence and visibility, more for a large region, less for a soft edge."""
         strength = np.maximum(sign * regions.means(around.contrast[around.place(window, CELL)]), 1e-20)
         peak = np.maximum(regions.maxima(self._marks.evidence[sign][_scaled(window, 4)], 2), 0)
-        size = np.clip(regions.areas, *_AREAS) / _USUAL_AREA
+        size = regions.areas.clip(*_AREAS) / _USUAL_AREA
         evidence, visibility = np.minimum(peak, peak**_DAMPING), strength / self._marks.visible
         score = _GAIN * evidence**_EVIDENCE_POWER * visibility**_VISIBILITY_POWER * size**_SIZE_POWER
         if score.max() < LEAST_SCORE:  # What follows can only lower it.
             return score
 
-        slope = enlarge(around.slope[around.place(window, 4)], regions.mask)
-        rim_share, edge = regions.on_rims(slope)
+        rim_share, edge = on_rims(regions, mask, around.slope[around.place(window, 4)])
         sharpness = np.minimum(edge / (_SOBEL_GAIN * _SHARP * strength), 1)
         if sign == self._background.sign:
             return score * np.sqrt(sharpness)
@@ -185,7 +205,7 @@ class Outliner:
 
     @cached_property
     def _noise(self) -> float:
-        fine = blur(self._background.residual, _BLUR / 2)
+        fine = narrow_blur(self._background.residual, _BLUR / 2)
         return self._pyramid.spread(fine - wide_blur(fine, _NOISE_BLUR), _NOISE_SHARE)
 
     @cached_property
@@ -194,7 +214,7 @@ class Outliner:
         if not self.top:
             return np.zeros_like(self._pyramid.quarter)
         found = (self.scores[::4, ::4] > THRESHOLD).astype(np.float32)
-        contrast = wide_blur(found * np.abs(shrink(self._background.residual)), _LEADING_BLUR)
+        contrast = wide_blur(found * np.abs(self._background.coarse_residual), _LEADING_BLUR)
         return contrast / (wide_blur(found, _LEADING_BLUR) + _LEADING_SHARE)
 
     def outline_odd_areas(self, evidence: Array) -> None:
@@ -208,10 +228,10 @@ class Outliner:
             return
         # Only the cells around the areas are worked on, with room for the filters.
         cells = np.s_[max(top // 2 - 2, 0) : (top + height) // 2 + 3, max(left // 2 - 2, 0) : (left + width) // 2 + 3]
-        inside, scores = inside[_scaled(cells, 2)].copy(), self.scores[_scaled(cells, CELL)]
-        regions = Regions(inside.view(bool))
+        inside = inside[_scaled(cells, 2)].copy()
+        regions = Regions(inside)
         score = regions.maxima(evidence[cells], 2)
-        marked = regions.maxima(_any_in_blocks_of_four(scores > _ACCOUNTED))
+        marked = regions.maxima(self._accounted[_scaled(cells, 2)])
         # A line or spot upsets the texture too, but in a narrow halo, and with contrast of one sign.
         broad = regions.maxima(cv2.erode(inside, _HALO)) > 0
         score[(marked & ~broad) | (score <= SEED)] = 0
@@ -222,9 +242,14 @@ class Outliner:
                 marked & (np.abs(regions.means(shrink(cubes))) >= _BALANCED * regions.means(shrink(np.abs(cubes))))
             ] = 0
         if score.any():
-            coarse = np.zeros(inside.shape, np.float32)
-            regions.paint(score, coarse)
-            grown = np.repeat(np.repeat(cv2.dilate(coarse, _SQUARE), 4, axis=1), 4, axis=0)
-            within = (enlarge(excess[cells], grown) > 0).view(np.uint8) & self._pyramid.pixels[_scaled(cells, CELL)]
-            np.maximum(scores, cv2.copyTo(grown, within), out=scores)
-            self.top = max(self.top, float(scores.max()))
+            self._outline_finely(cv2.dilate(regions.with_values(score).plane(), _SQUARE), excess[cells], cells)
+
+    def _outline_finely(self, scores: Array, excess: Array, cells: Window) -> None:
+        """Paint the scores of blocks of 4 pixels, in a window of cells, where the interpolated `excess` is positive."""
+        boxes = Regions(cv2.dilate(shrink(scores), _SQUARE) > 0).boxes
+        for left, top, right, bottom in boxes.tolist():
+            box, (rows, columns) = np.s_[top:bottom, left:right], cells
+            window = np.s_[rows.start + top : rows.start + bottom, columns.start + left : columns.start + right]
+            valid = self._pyramid.pixels[_scaled(window, CELL)]
+            regions = Regions((enlarge(excess[box], valid) > 0) & valid)
+            self._paint(regions, regions.maxima(scores[_scaled(box, 2)], 4), window)

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from flawmap._arrays import Array
-from flawmap.imaging.filters import quantile, shrink
+from flawmap.imaging.filters import shrink
 from flawmap.imaging.picture import Picture
 from flawmap.imaging.tiles import CELL
 
@@ -26,8 +26,8 @@ class Pyramid:
     """
 
     def __init__(self, picture: Picture) -> None:
-        self.shape, self.step = picture.grey.shape, picture.step
-        self.full = self._pad(picture.grey)
+        self.shape, self.step = picture.shape, picture.step
+        self.full = np.ascontiguousarray(self._pad(picture.grey))
         self.half = shrink(self.full)
         self.quarter = shrink(self.half)
         self.cells = shrink(self.quarter)
@@ -66,7 +66,13 @@ class Pyramid:
 
     def spread(self, values: Array, share: float) -> float:
         """The standard deviation, were the values normal, judged from the smallest `share` of them."""
-        return max(quantile(np.abs(self.sample(values)), share) / _normal_bound(share), self.least_spread)
+        return float(self.spreads(self.sample(values), share))
+
+    def spreads(self, samples: Array, share: float) -> Array:
+        """The same for each row of values that were taken at `places`. It reorders them."""
+        place = int(share * (samples.shape[-1] - 1))
+        np.abs(samples, out=samples).partition(place)
+        return np.maximum(samples[..., place] / _normal_bound(share), self.least_spread)
 
     def _pad(self, plane: Array, border: int = cv2.BORDER_REFLECT) -> Array:
         below, right = (-side % CELL for side in self.shape)

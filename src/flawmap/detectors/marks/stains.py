@@ -9,7 +9,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from flawmap._arrays import Array
-from flawmap.imaging.filters import blur, otsu, quantile, shrink
+from flawmap.imaging.filters import block_means, blur, otsu, quantile
 from flawmap.imaging.picture import Picture
 from flawmap.imaging.tiles import CELL
 
@@ -81,41 +81,32 @@ class _Split:
 
 def find_stain(picture: Picture, *, only_clear: bool = False) -> Stain | None:
     """The smaller side of a clear step in grey level or colour that divides the frame, if there is one."""
-    block = min(math.isqrt(picture.grey.size) // _BLOCKS, min(picture.grey.shape) // _FEWEST_BLOCKS)
+    block = min(math.isqrt(picture.valid.size) // _BLOCKS, min(picture.shape) // _FEWEST_BLOCKS)
     block = max(1, block // _LEAST_BLOCK) * _LEAST_BLOCK
-    if min(picture.grey.shape) < _LEAST_SIDE * block:
+    if min(picture.shape) < _LEAST_SIDE * block:
         return None
-    planes = (picture.grey, *picture.chroma)
-    coarse = [_blocks(plane, block) for plane in planes]
+    coarse = picture.block_means(block)
     whole = picture.valid.all()
-    valid = np.ones(coarse[0].shape, bool) if whole else _blocks(picture.valid * np.uint8(255), block) > _MOSTLY
+    valid = np.ones(coarse[0].shape, bool) if whole else block_means(picture.valid * np.uint8(255), block) > _MOSTLY
     if np.count_nonzero(valid) < _LEAST_VALID:
         return None
     least = max(_LEAST_CONTRAST * abs(cv2.mean(coarse[0], valid.view(np.uint8))[0]), _LEAST_LEVELS * picture.step, 1e-6)
     splits = [
-        (split, plane)
-        for plane, values in zip(planes, coarse, strict=True)
+        (split, channel)
+        for channel, values in enumerate(coarse)
         if _has_steps(values, valid, least) and (split := _split(values, valid, least))
     ]
     if not splits:
         return None
-    split, plane = max(splits, key=lambda pair: (pair[0].clear, pair[0].score))
+    split, channel = max(splits, key=lambda pair: (pair[0].clear, pair[0].score))
     if only_clear and not split.clear:
         return None
-    mask = _outline(split, plane, block) & picture.valid
+    mask = _outline(split, picture.planes[channel], block) & picture.valid
     if not mask.any() or np.array_equal(mask, picture.valid):
         return None
     lighting, contrast = _fit(coarse[0], split.inside, valid & ~_rim(split.inside))
-    surface = np.ascontiguousarray(_spread_out(lighting, block, plane.shape)[::CELL, ::CELL])
+    surface = np.ascontiguousarray(_spread_out(lighting, block, picture.shape)[::CELL, ::CELL])
     return Stain(mask, split.score, 1 if contrast > 0 else -1, split.clear, surface)
-
-
-def _blocks(plane: Array, block: int) -> Array:
-    """Means of whole blocks. Halving first is much the fastest way."""
-    plane = plane[: plane.shape[0] // block * block, : plane.shape[1] // block * block]
-    while block % 2 == 0:
-        plane, block = shrink(plane), block // 2
-    return shrink(plane, block) if block > 1 else plane
 
 
 def _spread_out(values: Array, block: int, shape: tuple[int, ...]) -> Array:

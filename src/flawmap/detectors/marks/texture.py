@@ -1,14 +1,16 @@
 """Features that describe texture and colour, on the grid of cells."""
 
+from collections.abc import Callable
+
 import cv2
 import numpy as np
-from scipy.linalg import block_diag
 
 from flawmap._arrays import Array
 from flawmap.detectors.marks.background import Background
+from flawmap.detectors.marks.energies import energies
+from flawmap.detectors.marks.fast_filters import narrow_blur
 from flawmap.detectors.marks.pyramid import Pyramid
-from flawmap.imaging.filters import blur, shrink, wide_blur
-from flawmap.imaging.tiles import CELL
+from flawmap.imaging.filters import wide_blurs
 
 GREY_FEATURES = 11  # Two of brightness, and the nine of `energies`.
 _NEAR = 0.7  # Cells over which a feature is averaged. Wider steadies it, but dilutes a small defect.
@@ -21,31 +23,6 @@ _LEAST_BANDED = 0.6
 _SAME_COLOUR = 0.06  # Grey levels between two cells. Sensor noise seldom leaves them so close.
 _BANDED_SHARES = (0.2, 0.45)  # Of neighbouring cells with the same colour: where banding begins, and is certain.
 _MEDIAN_SAMPLE = 500  # Cells: plenty for a median that only fills gaps.
-_DETAIL = np.array([[0, -1, 0], [-1, 4, -1], [0, -1, 0]], np.float32) / 4
-# From mean products of slopes (xx, yy, xy) to the energy across, down, and along both diagonals.
-_TO_DIRECTIONS = block_diag(1, *[[[1, 0, 0.5, 0.5], [0, 1, 0.5, 0.5], [0, 0, 1, -1]]] * 2).astype(np.float32)
-
-
-def energies(pyramid: Pyramid, background: Background) -> Array:
-    """Mean squared detail in each cell (H x W x 9): at pixel scale, then slopes in four directions at two scales."""
-    fine = cv2.filter2D(pyramid.full, -1, _DETAIL)
-    planes = [_mean_products(fine, fine, CELL)]
-    for residual, block in ((background.residual, CELL // 2), (shrink(background.residual), CELL // 4)):
-        along_x, along_y = cv2.Sobel(residual, -1, 1, 0), cv2.Sobel(residual, -1, 0, 1)
-        planes += [_mean_products(*pair, block) for pair in ((along_x,) * 2, (along_y,) * 2, (along_x, along_y))]
-    stack = np.abs(cv2.merge(planes) @ _TO_DIRECTIONS)
-    # A filter's mirrored border breaks a regular pattern, so the outermost cells borrow from their neighbours.
-    if min(pyramid.cells.shape) > 2:
-        stack[[0, -1]] = stack[[1, -2]]
-        stack[:, [0, -1]] = stack[:, [1, -2]]
-    return stack
-
-
-def _mean_products(one: Array, other: Array, block: int) -> Array:
-    """In square blocks, with no plane of products in between."""
-    shape = (len(one) // block, block, -1)
-    down = np.einsum("ijk,ijk->ik", one.reshape(shape), other.reshape(shape))
-    return (down.reshape(-1, block) @ np.full(block, 1 / block**2, np.float32)).reshape(len(down), -1)
 
 
 def _banding(pyramid: Pyramid) -> float:
@@ -62,22 +39,22 @@ def texture_features(pyramid: Pyramid, background: Background) -> Array:
     """
     # The cells next to an edge of the valid area hold some of what lies beyond it.
     valid = pyramid.valid[8] if pyramid.whole else cv2.erode(pyramid.valid[8], np.ones((3, 3), np.uint8))
-    whole, weights = pyramid.whole, valid[..., None]
-    cover = {} if whole else {sigma: wide_blur(valid, sigma)[..., None] + np.float32(1e-6) for sigma in (_NEAR, _WIDE)}
+    whole = pyramid.whole
+    blurs: list[Callable[[Array], Array]] = [] if whole else [_near_mean, _wide_mean]
+    shares = {blur: 1 / (blur(valid) + np.float32(1e-6)) for blur in blurs}
 
-    def mean(planes: Array, sigma: float) -> Array:
-        smooth = blur if sigma == _NEAR else wide_blur
-        blurred = smooth(planes if whole else planes * weights, sigma).reshape(planes.shape)
-        return blurred if whole else np.divide(blurred, cover[sigma], out=blurred)
+    def mean(planes: Array, blur: Callable[[Array], Array]) -> Array:
+        """Of the valid cells alone."""
+        return blur(planes) if whole else blur(planes * valid) * shares[blur]
 
     def tone(plane: Array, least: float) -> list[Array]:
-        plane = (plane[..., None] - mean(plane[..., None], _WIDE)) * np.float32(1 / least)
-        return [plane, mean(plane, _NEAR)]
+        plane = (plane - mean(plane, _wide_mean))[None] * np.float32(1 / least)
+        return [plane, mean(plane, _near_mean)]
 
-    strength = mean(energies(pyramid, background), _NEAR)
+    strength = mean(energies(pyramid.full, background.residual, background.coarse_residual), _near_mean)
     strength += np.float32((_LEAST_STRENGTH * pyramid.least_spread) ** 2)
     np.sqrt(strength, out=strength)
-    strength /= mean(strength, _WIDE) + np.float32(1e-20)
+    strength /= mean(strength, _wide_mean) + np.float32(1e-20)
     texture = (np.sqrt(strength, out=strength) - 1) * np.float32(1 / _LEAST_TEXTURE)
     features = [*tone(pyramid.cells - background.surface, _LEAST_GREY * background.level), texture]
     if pyramid.chroma:
@@ -88,13 +65,18 @@ def texture_features(pyramid: Pyramid, background: Background) -> Array:
             # So where there are bands, the colour that the lighting explains is taken out first.
             hue = np.float32(banding * pyramid.sample(plane).mean() / background.level)
             features += tone(plane - hue * background.surface, least)
-    stack = np.concatenate(
-        [planes.transpose(2, 0, 1) for planes in features],
-        out=np.empty((sum(p.shape[2] for p in features), *valid.shape), np.float32),
-    )
+    stack = np.concatenate(features)
     if not whole:
         # Cells that are not valid get the median features, since zeros might be odd.
-        inside = np.flatnonzero(valid)
-        sample = stack.reshape(len(stack), -1)[:, inside[:: len(inside) // _MEDIAN_SAMPLE + 1]]
-        stack[:, valid == 0] = np.median(sample, axis=1, keepdims=True) if len(inside) else 0
+        columns, inside = stack.reshape(len(stack), -1), np.flatnonzero(valid)
+        sample = np.sort(columns.take(inside[:: len(inside) // _MEDIAN_SAMPLE + 1], axis=1))
+        columns[:, np.flatnonzero(valid == 0)] = sample[:, sample.shape[1] // 2, None] if len(inside) else 0
     return stack
+
+
+def _near_mean(planes: Array) -> Array:
+    return narrow_blur(planes, _NEAR)
+
+
+def _wide_mean(planes: Array) -> Array:
+    return wide_blurs(planes, _WIDE)

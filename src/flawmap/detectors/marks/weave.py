@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from flawmap._arrays import Array
-from flawmap.imaging.filters import blur, quantile, shrink, wide_blur
+from flawmap.imaging.filters import block_means, blur, enlarge, quantile
 from flawmap.imaging.tiles import CELL
 
 # Finding the waves.
@@ -22,7 +22,7 @@ _MOST_WAVES = 8  # Bounds the time, which grows with each wave that is rebuilt.
 
 # Rebuilding them.
 _DRIFT = 4.0  # Cells over which a wave's strength and phase are averaged: much wider than a scratch.
-_SHADING_BLUR = _DRIFT * CELL / 2  # Pixels. What survives this blur is shading, not a wave.
+_SHADING_BLUR = _DRIFT / 2  # Cells. What survives this blur is shading, not a wave.
 _LEEWAY = 1.15  # How far a wave's strength may vary. A bald or rippled patch must stay in the picture.
 _PATTERN_SHARE, _MARK = 0.8, 1.5  # Detail is clipped at this multiple of that quantile, so that marks are not rebuilt.
 _COVERED = 0.5  # A wave's usual strength comes from cells with this share of the most valid surroundings.
@@ -53,11 +53,14 @@ def find_waves(grey: Array, valid: Array) -> list[tuple[float, float]]:
 
 def rebuild(residual: Array, valid: Array, waves: list[tuple[float, float]]) -> Array:
     """The sum of the waves in a residual of whole cells. Each follows the local phase, as cloth drifts."""
-    detail = (residual - wide_blur(residual, _SHADING_BLUR)) * valid
+    whole, detail = valid.all(), enlarge(blur(block_means(residual, CELL), _SHADING_BLUR), residual)
+    cv2.subtract(residual, detail, detail)
+    if not whole:
+        detail *= valid
     sample = detail.ravel()[::_STRIDE][valid.ravel()[::_STRIDE] > 0]
     bound = _MARK * quantile(np.abs(sample if sample.size else detail), _PATTERN_SHARE)
     np.clip(detail, -bound, bound, out=detail)
-    cover = blur(shrink(shrink(shrink(valid.astype(np.float32)))), _DRIFT) + np.float32(1e-6)
+    cover = blur(block_means(valid * np.uint8(255), CELL) / np.float32(255), _DRIFT) + np.float32(1e-6)
     covered, frequencies = cover >= _COVERED * cover.max(), np.array(waves)
     amplitudes = _amplitudes(detail, frequencies)
     for plane in amplitudes:
@@ -83,7 +86,7 @@ def _amplitudes(detail: Array, frequencies: Array) -> Array:
     A wave is the same in every cell but for its phase at the corner, so one matrix product serves all of them.
     """
     height, width = (side // CELL for side in detail.shape)
-    cells = detail.reshape(height, CELL, width, CELL).swapaxes(1, 2).reshape(-1, CELL**2)
+    cells = _swapped(detail, (height, CELL, width)).reshape(-1, CELL**2)
     within = _carriers(frequencies, np.arange(CELL), np.arange(CELL)).reshape(-1, CELL**2) * np.float32(2 / CELL**2)
     sums = (cells @ np.ascontiguousarray(within.T).view(np.float32)).view(np.complex64)
     return _carriers(frequencies, CELL * np.arange(height), CELL * np.arange(width)) * sums.T.reshape(-1, height, width)
@@ -102,8 +105,13 @@ def _sum_of_waves(amplitudes: Array, frequencies: Array) -> Array:
     mixes = np.concatenate([padded[:, y : y + height, x : x + width] * phases for y, x in corners])
     patterns = np.concatenate([within * np.outer(shares[y], shares[x]) for y, x in corners])
     mixes, patterns = (np.concatenate([z.real, z.imag]).reshape(2 * len(z), -1) for z in (mixes, patterns))
-    squares = (mixes.T @ patterns).reshape(height, width, CELL, CELL)
-    return squares.swapaxes(1, 2).reshape(height * CELL, width * CELL)[half:-half, half:-half]
+    return _swapped(mixes.T @ patterns, (height, width, CELL)).reshape(height * CELL, -1)[half:-half, half:-half]
+
+
+def _swapped(values: Array, shape: tuple[int, int, int]) -> Array:
+    """From rows of pixels to cells, or back. Each row of a cell moves as one item, which is much the quickest."""
+    rows = values.view(f"V{CELL * values.itemsize}").reshape(shape)
+    return np.ascontiguousarray(rows.swapaxes(1, 2)).view(values.dtype)
 
 
 @lru_cache(maxsize=8)

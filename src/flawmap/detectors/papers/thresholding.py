@@ -4,6 +4,7 @@ from flawmap._arrays import Array
 from flawmap.detectors.detection import Detection
 from flawmap.imaging.filters import otsu
 from flawmap.imaging.picture import Picture
+from flawmap.imaging.regions import Regions
 from flawmap.records.recipe import Recipe
 
 
@@ -11,4 +12,6 @@ def split_by_otsu(score_map: Array, picture: Picture, recipe: Recipe, **stages: 
     """Unless the recipe sets one, the threshold is chosen for this one image."""
     values = score_map[picture.valid]
     threshold = otsu(values) if recipe.threshold is None else recipe.threshold
-    return Detection(score_map, score_map, threshold, float(values.max()), None, stages)
+    regions = Regions((score_map > threshold) & picture.valid)
+    scores = regions.with_values(regions.maxima(score_map))
+    return Detection(scores, score_map, threshold, float(values.max()), None, stages)

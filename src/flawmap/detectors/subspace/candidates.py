@@ -9,6 +9,7 @@ from flawmap.detectors.detection import Detection
 from flawmap.detectors.marks import detector as marks
 from flawmap.imaging.picture import Picture
 from flawmap.imaging.regions import Regions
+from flawmap.imaging.runs import Runs
 from flawmap.records.recipe import Recipe
 
 # Both signs, whatever the recipe wants: an unwanted mark must still explain what the network sees there.
@@ -27,15 +28,15 @@ class Candidates(NamedTuple):
     order: Array
 
     @classmethod
-    def of(cls, scores: Array, least: float = 0) -> "Candidates":
-        regions = Regions(scores > least)
-        peaks = regions.maxima(scores)
+    def of(cls, scores: Runs, least: float = 0) -> "Candidates":
+        regions = Regions(scores.above(least))
+        peaks = regions.peaks()
         return cls(regions, peaks, np.argsort(-peaks, kind="stable"))
 
     def spots(self, chosen: Array) -> list[tuple[int, int]]:
         """For each chosen region, the y and x on its outline nearest its middle: a broad mark shows at its edge."""
         wanted = np.zeros(self.regions.count, bool)
         wanted[chosen] = True
-        outlines, middles = self.regions.outlines(self.regions.select(wanted)), self.regions.centroids()
+        outlines, middles = self.regions.outlines(wanted), self.regions.centroids()
         nearest = (outlines[k][np.square(outlines[k] - middles[k]).sum(axis=1).argmin()] for k in chosen)
         return [(int(y), int(x)) for x, y in nearest]

@@ -6,7 +6,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from flawmap._arrays import Array
 from flawmap.detectors.detection import THRESHOLD, Detection, threshold
 from flawmap.detectors.subspace.candidates import Candidates, find_marks
 from flawmap.detectors.subspace.lens import Lens, grid_shape, pooled
@@ -16,6 +15,7 @@ from flawmap.detectors.subspace.storage import unpack
 from flawmap.detectors.subspace.survey import crop_sight, whole_sights
 from flawmap.imaging.filters import enlarge
 from flawmap.imaging.picture import Picture
+from flawmap.imaging.runs import Runs
 from flawmap.records.learnt import Learnt
 from flawmap.records.recipe import Recipe
 
@@ -30,27 +30,29 @@ def detect(picture: Picture, recipe: Recipe, *, endless: bool = False) -> Detect
     assert recipe.model
     (model, lens), found = _opened(recipe.model), find_marks(picture)
     if endless and not recipe.thorough:
-        scores, looks = _within_budget(picture, found.scores, model, lens, recipe.model)
-        top = max(float(scores.max()), min(found.top / recipe.model.budgeted.marks / ACQUITTAL, threshold(recipe)))
-        return replace(found, scores=scores, threshold=threshold(recipe), top=top, looks=looks)
+        judged, looks = _within_budget(picture, found.scores, model, lens, recipe.model)
+        top = max(judged.highest, min(found.top / recipe.model.budgeted.marks / ACQUITTAL, threshold(recipe)))
+        return replace(found, scores=judged, threshold=threshold(recipe), top=top, looks=looks)
     fine, coarse = whole_sights(picture, lens, [])
-    bars = recipe.model.whole
-    field = model.field(fine, coarse, pooled(found.scores, grid_shape(fine.tokens))) / np.float32(bars.learnt)
-    scores = outline(field, found.scores, bars.marks, picture.valid)
+    bars, marks = recipe.model.whole, found.scores.plane()
+    field = model.field(fine, coarse, pooled(marks, grid_shape(fine.tokens))) / np.float32(bars.learnt)
+    scores = outline(field, marks, bars.marks, picture.valid)
     score_map = found.score_map if endless else np.maximum(enlarge(np.maximum(field, 0), scores), scores)
     top = max(float(field.max()), float(scores.max()))
     stages = {"background": found.stages["background"], "tokens": field}
     level = max(model.weights.level / bars.learnt, _FOREIGN_LEVEL * max(1.0, top))
     # A model that does not know the surface cannot acquit its marks. With none, other lighting is enough to explain it.
     foreign = found.top > THRESHOLD and fine.inside.any() and np.median(field[fine.inside]) > level
-    return Detection(scores, score_map, threshold(recipe), top, found.background, stages, _FOREIGN if foreign else None)
+    doubt = _FOREIGN if foreign else None
+    return Detection(Runs.of(scores), score_map, threshold(recipe), top, found.background, stages, doubt)
 
 
-def _within_budget(picture: Picture, marks: Array, model: Model, lens: Lens, learnt: Learnt) -> tuple[Array, int]:
+def _within_budget(picture: Picture, marks: Runs, model: Model, lens: Lens, learnt: Learnt) -> tuple[Runs, int]:
     """The strongest candidates are judged, and the rest stand on their own score. Also gives how many were."""
     bars, least = learnt.budgeted, model.weights.least_judged
-    scores, affordable = marks / np.float32(bars.marks), math.ceil(learnt.budget * marks.size / 1e6)
-    if not affordable or marks.max() <= least:
+    scores = marks._replace(values=marks.values / np.float32(bars.marks))
+    affordable = math.ceil(learnt.budget * picture.valid.size / 1e6)
+    if not affordable or marks.highest <= least:
         return scores, 0
     candidates = Candidates.of(marks, least)
     # A look could not change the verdict on one that is far over the bar.
@@ -61,8 +63,8 @@ def _within_budget(picture: Picture, marks: Array, model: Model, lens: Lens, lea
     judged = model.judge(crop_sight(picture, lens, candidates.spots(chosen), []), own) / bars.learnt
     verdicts = np.zeros_like(candidates.scores)
     verdicts[chosen] = np.maximum(judged, own / (ACQUITTAL * bars.marks))
-    scores[candidates.regions.select(verdicts > 0)] = 0
-    candidates.regions.paint(verdicts, scores)
+    of_runs = candidates.regions.with_values(verdicts).values
+    scores.values[np.flatnonzero(marks.values > least)[of_runs > 0]] = of_runs[of_runs > 0]
     return scores, len(chosen)
 
 

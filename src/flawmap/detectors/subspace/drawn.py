@@ -1,7 +1,6 @@
 """Draw defects of many kinds on a good picture, for the probe to learn from. Sizes count in tokens."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -46,7 +45,7 @@ def draw_defects(picture: Picture, lens: Lens, random: Random) -> tuple[Picture,
             for plane in chroma if random.random() < _TINTED_SHARE else ():
                 plane[window] += change * light[window] * np.float32(random.normal(0, 0.15))
         numbers[window][cover > 0.4] = number
-    return replace(picture, grey=np.minimum(grey, 1.2), chroma=tuple(chroma)), numbers * picture.valid
+    return picture.with_planes(np.minimum(grey, 1.2), chroma), numbers * picture.valid
 
 
 def _between(low: float, high: float, random: Random) -> float:

@@ -92,7 +92,7 @@ def survey(picture: Picture, lens: Lens, budget: float, defects: Array | None = 
         for mask, own, end in zip(masks, on_defect, ends, strict=True)
     ]
     ranked = candidates.scores[candidates.order]
-    marks = pooled(found.scores, shape)
+    marks = pooled(found.scores.plane(), shape)
     return Survey(tuple(sights), marks, np.array(crop_marks, np.float32), ranked, places, megapixels, budget)
 
 

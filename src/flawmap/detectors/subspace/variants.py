@@ -1,7 +1,5 @@
 """Make more of a few real defects: mirror them, and lay them on other good pictures."""
 
-from dataclasses import replace
-
 import cv2
 import numpy as np
 
@@ -21,9 +19,8 @@ def variant(picture: Picture, mask: Array, host: Picture, lens: Lens, number: in
     random = np.random.default_rng(number)
     window, mirror = _around(mask, lens, random), _MIRRORS[number // 2 % len(_MIRRORS)]
     picture, mask = picture.crop(window), mask[window][mirror].copy()
-    grey, valid, *chroma = (plane[mirror].copy() for plane in (picture.grey, picture.valid, *picture.chroma))
-    mirrored = replace(picture, grey=grey, valid=valid, chroma=tuple(chroma))
-    if number % 2 == 0 or len(host.chroma) != len(chroma):
+    mirrored = picture.view(lambda plane: plane[mirror].copy())
+    if number % 2 == 0 or len(host.chroma) != len(picture.chroma):
         return mirrored, mask
     return _laid_on(host.crop(_around(host.valid, lens, random)), mirrored, mask, random)
 
@@ -49,4 +46,4 @@ def _laid_on(host: Picture, picture: Picture, mask: Array, random: np.random.Gen
     for plane, own in zip(planes, (picture.grey, *picture.chroma), strict=True):
         plane[target] += cover * (own[source] * gain - plane[target])
     laid[target] = cut
-    return replace(host, grey=planes[0], chroma=tuple(planes[1:])), laid & host.valid
+    return host.with_planes(planes[0], planes[1:]), laid & host.valid

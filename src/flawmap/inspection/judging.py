@@ -1,0 +1,163 @@
+"""Judge one image's checked pixels, and give what was found in the form that the caller needs."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from flawmap import detectors
+from flawmap._arrays import Array
+from flawmap.detectors.detection import Detection
+from flawmap.imaging.drawing import HEAT_SIDE, thumbnail
+from flawmap.imaging.runs import Runs
+from flawmap.inspection.area import Area, NotInspectableError, area_to_inspect, why_not_to_trust
+from flawmap.inspection.candidates import find_candidates
+from flawmap.inspection.grading import grade, worst_score
+from flawmap.inspection.measuring import Scored, scored, worst_first
+from flawmap.inspection.notches import find_notches
+from flawmap.naming.crops import crop_box, window
+from flawmap.naming.namer import MOST_AT_ONCE, named
+from flawmap.records.candidates import Candidates
+from flawmap.records.defect import Defect
+from flawmap.records.recipe import Recipe
+from flawmap.records.result import OK, Result, Verdict
+
+
+class Outcome(NamedTuple):
+    """The fields of a `Result` that are not arrays."""
+
+    score: float
+    threshold: float
+    defects: tuple[Defect, ...]
+    verdict: Verdict
+    reason: str
+    status: str
+    doubt: str | None = None
+
+
+class Summary(NamedTuple):
+    """What a scan stores. It has no plane of the image's size but the image, so that a large one leaves room to draw.
+
+    Attributes:
+        heat: A small score map.
+        candidates: None if no other threshold could change the verdict.
+    """
+
+    outcome: Outcome
+    image: Array
+    marked: Runs
+    inspected: Runs
+    heat: Array
+    candidates: Candidates | None
+
+
+class _Evidence(NamedTuple):
+    """`in_notches` has the pixels of the notches that are defects. With a `fault`, no threshold gives a verdict."""
+
+    area: Area
+    found: Detection
+    notches: list[Scored]
+    in_notches: Runs
+    fault: str | None
+
+
+@dataclass(frozen=True, eq=False)
+class Inspection:
+    """`marked` has the defects' pixels. An image that could not be analysed has no `evidence`."""
+
+    image: Array
+    recipe: Recipe
+    outcome: Outcome
+    marked: Runs
+    evidence: _Evidence | None = None
+
+    def result(self) -> Result:
+        return Result(
+            self.marked.mask(),
+            self._score_map(1),
+            inspected=self._inspected().mask(),
+            image=self.image,
+            stages=self.evidence.found.stages if self.evidence else {},
+            **self.outcome._asdict(),
+        )
+
+    def summary(self) -> Summary:
+        candidates, step = None, 2
+        if evidence := self.evidence:
+            area, found, notches, _, fault = evidence
+            step = 1 if found.score_map.shape == area.picture.shape else 2
+            if detectors.for_recipe(self.recipe).absolute and not fault:
+                candidates = find_candidates(found, area, notches, self.outcome.defects, self.recipe)
+        heat = thumbnail(self._score_map(step), HEAT_SIDE)
+        return Summary(self.outcome, self.image, self.marked, self._inspected(), heat, candidates)
+
+    def _inspected(self) -> Runs:
+        if not self.evidence:
+            return Runs.joined(self.marked.shape, [])
+        area, in_notches = self.evidence.area, self.evidence.in_notches
+        rows, columns = area.window
+        bands = [(Runs.of(band.valid), (columns.start, rows.start + top)) for top, band in area.picture.bands()]
+        return Runs.joined(self.marked.shape, [*bands, (in_notches, (0, 0))])
+
+    def _score_map(self, step: int) -> Array:
+        """With a value for each square of `step` pixels a side."""
+        shape = [-(-side // step) for side in self.image.shape[:2]]
+        if not self.evidence:
+            return np.zeros(shape, np.float32)
+        area, score_map = self.evidence.area, self.evidence.found.score_map
+        valid = area.picture.valid[::step, ::step]
+        if score_map.shape != valid.shape:
+            score_map = cv2.resize(score_map, None, fx=2, fy=2)[: len(valid), : valid.shape[1]]
+        if not area.picture.valid.all():
+            score_map *= valid
+        if list(score_map.shape) != shape:
+            inner, score_map = score_map, np.zeros(shape, np.float32)
+            _under(inner, score_map, area.corner, step)[:] = inner
+        for regions, _, scores, corner in self.evidence.notches:
+            own = regions.with_values(scores).plane()[::step, ::step]
+            np.maximum(place := _under(own, score_map, corner, step), own, out=place)
+        return score_map
+
+
+def _under(part: Array, whole: Array, corner: tuple[int, int], step: int) -> Array:
+    return whole[corner[1] // step :, corner[0] // step :][: len(part), : part.shape[1]]
+
+
+def inspect(pixels: Array, recipe: Recipe, roi: Array | None = None) -> Inspection:
+    try:
+        return _judge(pixels, area_to_inspect(pixels, recipe, roi), recipe)
+    except NotInspectableError as error:
+        outcome = Outcome(0.0, 0.0, (), "not_inspected", str(error), str(error))
+        return Inspection(pixels, recipe, outcome, Runs.joined(pixels.shape[:2], []))
+
+
+def _judge(pixels: Array, area: Area, recipe: Recipe) -> Inspection:
+    found, shape = detectors.for_recipe(recipe).detect(area.picture, recipe), pixels.shape[:2]
+    notches = list(filter(None, (find_notches(edge, shape, recipe) for edge in area.edges)))
+    measured: list[Defect] = []
+    marked = []
+    for some in (scored(found.scores.above(found.threshold), area, found.background), *notches):
+        chosen = some.wanted(recipe) & (some.scores > found.threshold)
+        measured += some.defects(chosen, area.sides, recipe).values()
+        marked.append((some.regions.runs_of(chosen), some.corner))
+    defects = _with_names([_with_crop(defect, pixels, recipe) for defect in worst_first(measured)], recipe)
+    # A mark that the settings rule out must not lift a passed image over the threshold.
+    score = worst_score(defects, recipe, min(found.top, found.threshold))
+    (verdict, reason), status = grade(defects, recipe), OK
+    fault, doubt = why_not_to_trust(area, recipe, found)
+    if doubt and (fault or verdict == "pass"):
+        verdict, reason, status = "not_inspected", doubt, doubt
+    outcome = Outcome(score, found.threshold, defects, verdict, reason, status, doubt)
+    evidence = _Evidence(area, found, notches, Runs.joined(shape, marked[1:]), fault)
+    return Inspection(pixels, recipe, outcome, Runs.joined(shape, marked), evidence)
+
+
+def _with_crop(defect: Defect, pixels: Array, recipe: Recipe) -> Defect:
+    box = crop_box(defect.box, defect.outline, pixels.shape, recipe)
+    return replace(defect, crop=pixels[window(box)], crop_box=box)
+
+
+def _with_names(defects: list[Defect], recipe: Recipe) -> tuple[Defect, ...]:
+    count = 0 if not recipe.teaching else len(defects) if recipe.thorough else MOST_AT_ONCE
+    return *(named(defect, recipe) for defect in defects[:count]), *defects[count:]
