@@ -84,4 +84,6 @@ def flaws(reach: Array, course: Array, tolerance: int, *, under_way: bool = Fals
     runs = cv2.connectedComponents((apart > _SHOULDER).view(np.uint8)[:, None])[1][:, 0]
     rows = (runs > 0) & np.isin(runs, [*runs[apart > tolerance], *runs[: int(under_way)]])
     columns = np.arange(max(reach.max(), course.max()))
-    return rows[:, None] & ((columns < reach[:, None]) != (columns < course[:, None]))
+    mask = np.zeros((len(reach), len(columns)), bool)
+    mask[rows] = (columns < reach[rows, None]) != (columns < course[rows, None])
+    return mask

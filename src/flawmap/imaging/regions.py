@@ -10,7 +10,7 @@ from flawmap._arrays import Array
 from flawmap._jit import IndexRows, Indices, Line, PlaneWindow, Sums, pixel_loop
 from flawmap.imaging.runs import Runs
 
-_SLAB = 1024  # Rows. Regions are outlined a slab at a time, so that a large frame needs no second mask.
+_SLAB = 512  # Pixels. Regions are outlined a slab at a time, so that a large frame needs no second mask.
 _LOWEST = np.finfo(np.float32).min
 
 
@@ -102,7 +102,12 @@ class Regions:
 
     def outlines(self, chosen: Array, corner: tuple[int, int] = (0, 0)) -> dict[int, Array]:
         """The outer boundary (N x 2, x then y) of each chosen region, in order, moved by `corner`."""
-        slabs = np.where(self.boxes[:, 3] - self.boxes[:, 1] > _SLAB, -1, self.boxes[:, 1] // _SLAB)
+        (columns, rows), (wide, tall) = (
+            (self.boxes[:, :2] // _SLAB).T,
+            (self.boxes[:, 2:] - self.boxes[:, :2] > _SLAB).T,
+        )
+        # Slabs of rows count up from 0, and slabs of columns down from -2.
+        slabs = np.where(tall, np.where(wide, -1, -2 - columns), rows)
         found: list[Array] = []
         for slab in np.unique(slabs[chosen]):
             boxes, runs = self.boxes[together := (slabs == slab) & chosen], self.runs_of(together)

@@ -15,6 +15,8 @@ LOWEST = 0.5  # The detectors outline next to nothing that scores less.
 # The boxes of regions within regions, in units of the image. Real images need up to 4. Beyond it a region is
 # taken to keep its outline, so that one of thousands of different scores cannot stall a scan.
 _MOST_WORK = 30
+# So is a region of more runs than this, such as a net of marks across a large frame: each outline takes megabytes.
+_MOST_RUNS = 5000
 
 
 def find_candidates(
@@ -48,8 +50,8 @@ def _nested(
     inherited: list[tuple[int, ...]] = []
     while (regions := level.regions).count:
         peaks, highs = level.scores.astype(float), regions.floors().astype(float)
-        if work > _MOST_WORK * area.picture.valid.size:
-            highs = np.where((lows < own) & (own < peaks), own, peaks)
+        costly = (np.bincount(regions.owners) > _MOST_RUNS) | (work > _MOST_WORK * area.picture.valid.size)
+        highs = np.where(costly, np.where((lows < own) & (own < peaks), own, peaks), highs)
         holds: list[list[int]] = [[] for _ in range(regions.count + 1)]
         for defect, region in zip(defects, regions.at(points).tolist(), strict=True):
             holds[region].append(defect.id)

@@ -113,15 +113,12 @@ class Inspection:
             score_map *= valid
         if list(score_map.shape) != shape:
             inner, score_map = score_map, np.zeros(shape, np.float32)
-            _under(inner, score_map, area.corner, step)[:] = inner
+            left, top = area.corner
+            score_map[top // step :, left // step :][: len(inner), : inner.shape[1]] = inner
         for regions, _, scores, corner in self.evidence.notches:
-            own = regions.with_values(scores).plane()[::step, ::step]
-            np.maximum(place := _under(own, score_map, corner, step), own, out=place)
+            placed = Runs.joined(self.marked.shape, [(regions.with_values(scores), corner)])
+            placed.in_blocks(step).paint(score_map)
         return score_map
-
-
-def _under(part: Array, whole: Array, corner: tuple[int, int], step: int) -> Array:
-    return whole[corner[1] // step :, corner[0] // step :][: len(part), : part.shape[1]]
 
 
 def inspect(pixels: Array, recipe: Recipe, roi: Array | None = None) -> Inspection:

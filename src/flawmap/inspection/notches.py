@@ -19,13 +19,11 @@ def find_notches(edge: Edge, shape: tuple[int, ...], recipe: Recipe, *, under_wa
         return None
     # Back from columns that count from the edge's side to the frame's own.
     mask = mask[:, :: -1 if edge.side % 2 else 1]
-    depths = np.broadcast_to(np.abs(edge.reach - edge.course)[:, None], mask.shape)
-    inward = np.broadcast_to((edge.reach > edge.course)[:, None], mask.shape)
     start = (shape[edge.side < TOP] - mask.shape[1]) * (edge.side % 2)
-    if edge.side >= TOP:
-        mask, depths, inward = mask.T, depths.T, inward.T
-    regions = Regions(mask)
+    regions = Regions(mask if edge.side < TOP else mask.T)
+    inward, along = edge.reach - edge.course, regions.boxes[:, 1::2] if edge.side < TOP else regions.boxes[:, ::2]
+    depths, notched = np.array([(np.abs(inward[a:b]).max(), inward[a:b].max() > 0) for a, b in along.tolist()]).T
     # A burr is product where there should be background.
-    contrasts = np.where(regions.maxima(inward), edge.contrast, 1 / max(1 + edge.contrast, 0.1) - 1)
-    scores = np.minimum(1 + regions.maxima(depths) / limit, _WORST)
+    contrasts = np.where(notched, edge.contrast, 1 / max(1 + edge.contrast, 0.1) - 1)
+    scores = np.minimum(1 + depths / limit, _WORST)
     return Scored(regions, contrasts, scores, (start, 0) if edge.side < TOP else (0, start))

@@ -31,7 +31,8 @@ def make_picture_folders(folder: Path) -> None:
 def store_pictures(found: Summary, heat_scale: float, folder: Path, slug: str) -> dict[str, str | float | None]:
     """Gives the record's fields that name them, and the share inspected."""
     view, stem, defects = viewable(found.image), f"pictures/{slug}", found.outcome.defects
-    shape = view.shape[:2]
+    shape, outlined = view.shape[:2], f"overlays/{slug}.jpg"
+    _store(folder, outlined, thumbnail(overlay(view, found.marked, found.inspected, bgr=True), _LONGEST_JPEG), bgr=True)
     share, left_out = _store_shading(found.inspected, folder, stem)
     # With nothing drawn on it, the overlay serves as the full view, and `view` is the small one.
     drawn_on = bool(defects or left_out)
@@ -48,8 +49,7 @@ def store_pictures(found: Summary, heat_scale: float, folder: Path, slug: str) -
     write_whole(folder / f"masks/{slug}.png", encode_image(found.marked.mask(), ".png") if defects else _blank(shape))
     if defects:
         names["crops"] = _store(folder, f"crops/{slug}{exact_suffix(found.image)}", _only_crops(found))
-    outlined = thumbnail(overlay(view, found.marked, found.inspected, bgr=True), _LONGEST_JPEG)
-    return {**names, "overlay": _store(folder, f"overlays/{slug}.jpg", outlined, bgr=True), "inspected_share": share}
+    return {**names, "overlay": outlined, "inspected_share": share}
 
 
 def _store(folder: Path, name: str, pixels: Array, *, bgr: bool = False) -> str:
