@@ -75,7 +75,7 @@ def test_a_full_disk_leaves_valid_results(cli, tmp_path, monkeypatch):
         patch.setattr(Path, "open", filling_up)
         status, _, errors = cli("scan", tmp_path / "in", "--out", tmp_path / "out", "-j", 1)
     assert (status, errors.count("\n"), len(records(tmp_path / "out"))) == (1, 1, 2)
-    assert "000003-2.view.jpg: No space" in errors
+    assert "000003-2.jpg: No space" in errors
     assert cli("scan", tmp_path / "in", "--out", tmp_path / "out", "--resume")[0] == 0
     assert len(records(tmp_path / "out")) == 3
 
