@@ -13,6 +13,7 @@ SUITES = (
     "line",
     "watching",
     "growth",
+    "workflows",
     "pages",
     "station",
 )

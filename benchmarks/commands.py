@@ -55,7 +55,12 @@ def scanning(folder, paths):
             write_report(folder / "out")
 
     def no_page(pool):
-        with patch.object(pictures, "_store_page_pictures", lambda *_: None):
+        store = pictures._store
+
+        def all_but_the_pages(folder, name, pixels, **options):
+            return name if name.startswith("pictures/") else store(folder, name, pixels, **options)
+
+        with patch.object(pictures, "_store", all_but_the_pages):
             run(pool, page=False)
 
     cluster = LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None)

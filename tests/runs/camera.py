@@ -9,7 +9,7 @@ from flawmap import Recipe
 from flawmap.runs.executors import Workers
 from flawmap.runs.follow import Follower
 from flawmap.runs.scan import Scan
-from flawmap.sources.markers import is_wanted
+from flawmap.sources.endings import is_wanted
 from flawmap.sources.watch import Watcher
 from flawmap.store.run_folder import RunInfo, claim
 from flawmap.synthetic import Surface

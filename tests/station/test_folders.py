@@ -3,14 +3,13 @@ import shutil
 import pytest
 
 from flawmap import Recipe
-from flawmap.sources.cameras import folder
 from tests.conftest import save, wait_for
 from tests.station.rig import frames, serving
 
 
 @pytest.fixture
 def watching(tmp_path, monkeypatch):
-    monkeypatch.setattr(folder, "QUIET", 0.5)
+    monkeypatch.setattr("flawmap.sources.endings._QUIET", 0.5)
     (tmp_path / "in").mkdir()
     cameras = [{"name": "top", "folder": tmp_path / "in", "patience": 1.5}]
     recipes = {"sheet": Recipe(), "coarse": Recipe(min_area=500)}

@@ -55,8 +55,8 @@ def coil(
     from flawmap.records.station import Description
     from flawmap.report import Refresher
     from flawmap.runs.feeding import inspect_files
+    from flawmap.sources.endings import is_wanted
     from flawmap.sources.fields import FramePattern
-    from flawmap.sources.markers import is_wanted
     from flawmap.sources.sequence import arrange
     from flawmap.sources.watch import Watcher
     from flawmap.store.run_folder import RunInfo, claim

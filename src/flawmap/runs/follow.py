@@ -2,9 +2,9 @@
 
 import math
 import os
-import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import Self
@@ -14,10 +14,20 @@ from flawmap.records.recipe import Recipe
 from flawmap.runs.coil import Coil
 from flawmap.runs.executors import Workers
 from flawmap.runs.feeding import Series
+from flawmap.sources.endings import (
+    BEGUN_AGAIN,
+    NO_END,
+    STRANGERS,
+    VANISHED,
+    Beginnings,
+    Pace,
+    end_marker,
+    is_frame,
+    kind_of,
+)
 from flawmap.sources.fields import FramePattern
-from flawmap.sources.files import RUN_FILE, is_image_name, natural_key
+from flawmap.sources.files import RUN_FILE, is_image_name
 from flawmap.sources.frames import Frame, Job, located, plan
-from flawmap.sources.markers import BEGUN_AGAIN, NO_END, PAUSES, QUIET, STRANGERS, VANISHED, end_marker
 from flawmap.sources.watch import Arrival, Watcher
 from flawmap.store.ledger import Ledger
 from flawmap.store.records import CoilSummary, Record, read_lines
@@ -35,10 +45,8 @@ class _Pass:
     series: Series
     summary: CoilSummary | None = None
     coil: Coil | None = None
-    last_frame: float = 0.0
-    longest_pause: float = 0.0
+    pace: Pace = field(default_factory=Pace)
     last_present: float = 0.0
-    gap: tuple[Path, float] | None = None
 
     @property
     def name(self) -> str:
@@ -46,9 +54,7 @@ class _Pass:
 
     @property
     def kind(self) -> object:
-        """What the coils of one camera share, and a folder of thumbnails does not."""
-        first = Path(self.series.first.path).name if self.series.first else ""
-        return self.series.width, re.sub(r"[0-9]+", "", first.replace(self.name, ""))
+        return kind_of(self.name, Path(self.series.first.path if self.series.first else ""), self.series.width)
 
 
 class Follower:
@@ -76,8 +82,7 @@ class Follower:
         self._recorded, self._closed = recorded, closed
         self._ledger = Ledger()
         self._open: dict[str, _Pass] = {}
-        # When the latest coil began, for each size and naming of frames.
-        self._latest: dict[object, tuple[int, tuple[list[int | str], str]]] = {}
+        self._beginnings, self._is_frame = Beginnings(), partial(is_frame, pattern=pattern)
         self._blocked: Path | None = None
 
     def __enter__(self) -> Self:
@@ -148,16 +153,14 @@ class Follower:
                 one.series.take_other(coil, jobs[path], why)
                 self._watcher.done(path)
         for path, missing in order.missing.items():
-            if (missing and self._hopes_for(one, path)) or not (frame := self._whole(files[path], jobs[path])):
+            if missing and one.pace.hopes_for_those_before(path, self._watcher.clock(), self._watcher.patience):
+                break
+            if not (frame := self._whole(files[path], jobs[path])):
                 break
             one.series.take(coil, jobs[path], missing, frame)
             self._watcher.done(path)
-            now = self._watcher.clock()
-            one.longest_pause, one.last_frame = max(one.longest_pause, now - one.last_frame), now
+            one.pace.note_frame(self._watcher.clock())
         self._note_beginning(one)
-
-    def _is_frame(self, path: Path) -> bool:
-        return is_image_name(path.name) and not (self._pattern and not self._pattern.match(path))
 
     def _not_taken(self, file: Arrival) -> list[Job]:
         """The pages that are new, or were written again: another pass may show the same picture."""
@@ -174,12 +177,6 @@ class Follower:
         if not (frame := file.whole(jobs[-1])):
             self._watcher.defer(file.path)
         return frame
-
-    def _hopes_for(self, one: _Pass, path: Path) -> bool:
-        """Whether to wait a little for the frames missing before this one: writers may overtake each other."""
-        if not one.gap or one.gap[0] != path:
-            one.gap = path, self._watcher.clock()
-        return self._watcher.clock() - one.gap[1] < min(QUIET, self._watcher.patience)
 
     def _pass_for(self, folder: Path, fresh: list[Path]) -> _Pass | None:
         """The pass that new files belong to. If it is a new one, the earlier one is moved aside."""
@@ -232,19 +229,16 @@ class Follower:
     def _reopen(self, one: _Pass) -> Coil:
         one.coil = Coil(self._coils / one.name, self._recipe, self._workers, self._recorded)
         one.series.remember(one.coil.resumed)
-        one.last_frame = one.last_present = self._watcher.clock()
+        one.pace.last_frame = one.last_present = self._watcher.clock()
         self._open[one.name] = one
         return one.coil
 
     def _note_beginning(self, one: _Pass) -> None:
-        for kind in (one.kind, None) if one.series.times else ():
-            began = one.series.times[0], natural_key(one.name)  # type: ignore[index]
-            self._latest[kind] = max(self._latest.get(kind, began), began)
+        if one.series.times:
+            self._beginnings.note(one.name, one.kind, one.series.times[0])
 
     def _is_followed(self, one: _Pass, kind: object) -> bool:
-        """Whether another coil began after this one's last frame. A second camera's folder did not."""
-        last = (one.series.times or (0, 0))[1], natural_key(one.name)
-        return self._latest.get(kind, last) > last
+        return self._beginnings.any_after(one.name, kind, (one.series.times or (0, 0))[1])
 
     def _close_those_over(self) -> None:
         for one in list(self._open.values()):
@@ -252,13 +246,13 @@ class Follower:
             one.coil.poll()
             folder, now = self._root / one.name, self._watcher.clock()
             marker = None if (found := end_marker(folder)) == one.info.spent_marker else found
-            quiet = math.inf if len(self._open) > _MOST_OPEN else now - one.last_frame
+            quiet = math.inf if len(self._open) > _MOST_OPEN else now - one.pace.last_frame
             if not os.path.isdir(folder):  # noqa: PTH112 (never raises)
                 if now - one.last_present > self._watcher.patience and not self._watcher.is_waiting_in(folder):
                     self._close(one, VANISHED)
                 continue
             one.last_present = now
-            usual = max(QUIET, min(PAUSES * one.longest_pause, self._watcher.silence))
+            usual = one.pace.usual_pause(self._watcher.silence)
             if marker is not None or (quiet > usual and self._is_followed(one, one.kind)):
                 self._close_if_all_taken(one, None, marker)
             elif quiet > max(usual, self._watcher.silence) and self._is_followed(one, None):

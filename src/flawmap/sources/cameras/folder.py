@@ -1,6 +1,5 @@
 """A camera that writes files. Each subfolder is a coil, and files beside them go to the coil that a command started."""
 
-import re
 import threading
 import time
 from collections import deque
@@ -25,10 +24,20 @@ from flawmap.sources.cameras.messages import (
     Rows,
     Source,
 )
+from flawmap.sources.endings import (
+    BEGUN_AGAIN,
+    NO_END,
+    STRANGERS,
+    VANISHED,
+    Beginnings,
+    Pace,
+    end_marker,
+    is_frame,
+    is_wanted,
+    kind_of,
+)
 from flawmap.sources.fields import FramePattern
-from flawmap.sources.files import is_image_name, natural_key
 from flawmap.sources.frames import located, plan, read_frame
-from flawmap.sources.markers import BEGUN_AGAIN, NO_END, PAUSES, QUIET, STRANGERS, VANISHED, end_marker, is_wanted
 from flawmap.sources.sequence import REMEMBERED, following
 from flawmap.sources.watch import Arrival, Watcher
 
@@ -40,16 +49,14 @@ _CARRIED_ON = "part of it came in an earlier pass"
 
 @dataclass
 class _Series:
-    """The files of one coil. `kind` is what the coils of one camera share, and a folder of thumbnails does not."""
+    """The files of one coil."""
 
     coil: str | None = None
     recent: deque[Path] = field(default_factory=lambda: deque(maxlen=REMEMBERED))
     taken: set[Path] = field(default_factory=set)
     kind: object = None
     written: int = 0
-    last_frame: float = field(default_factory=time.monotonic)
-    longest_pause: float = 0.0
-    gap: tuple[Path, float] | None = None
+    pace: Pace = field(default_factory=lambda: Pace(time.monotonic()))
     spent_marker: str | None = None
     head: str = ""
 
@@ -66,8 +73,7 @@ class Folder(Source):
         self._loose, self._open = _Series(), dict[Path, _Series]()
         # For each mark, the loose files that were there before it.
         self._marks: deque[set[Path]] = deque()
-        # When the latest coil began, for each kind and for all.
-        self._latest: dict[object, tuple[int, object]] = {}
+        self._beginnings = Beginnings()
 
     @property
     def files_waiting(self) -> int:
@@ -120,13 +126,10 @@ class Folder(Source):
         yield from self._take(self._loose, [file for file in files if not self._marks or file.path in self._marks[0]])
         self._loose.taken.clear()
 
-    def _is_frame(self, path: Path) -> bool:
-        return is_image_name(path.name) and not (self._pattern and not self._pattern.match(path))
-
     def _new_frames(self, folder: Path) -> list[Arrival]:
         frames = []
         for file in self._ask(Watcher.waiting_in, folder):
-            if self._is_frame(file.path) and self._memory.get(file.path) != repr(file.stamp[:2]):
+            if is_frame(file.path, self._pattern) and self._memory.get(file.path) != repr(file.stamp[:2]):
                 frames.append(file)
             else:
                 self._ask(Watcher.done, file.path)
@@ -152,7 +155,9 @@ class Folder(Source):
                 self._done(series, files[path])
         for done, (path, missing) in enumerate(order.missing.items()):
             self._waiting = len(order.missing) - done
-            if not (file := files[path]).ready or (missing and self._hopes_for(series, path)):
+            if not (file := files[path]).ready:
+                break
+            if missing and series.pace.hopes_for_those_before(path, time.monotonic(), self._patience):
                 break
             *jobs, last = plan([path])
             if not (frame := file.whole(last)):
@@ -168,21 +173,13 @@ class Folder(Source):
         if order.caveat:
             yield Remark(order.caveat, series.coil, doubt=False)
 
-    def _hopes_for(self, series: _Series, path: Path) -> bool:
-        """Whether to wait a little for the frames missing before this one: writers may overtake each other."""
-        if not series.gap or series.gap[0] != path:
-            series.gap = path, time.monotonic()
-        return time.monotonic() - series.gap[1] < min(QUIET, self._patience)
-
     def _note(self, series: _Series, file: Arrival, width: int) -> None:
         series.recent.append(located(file.path))
-        now, series.written = time.monotonic(), max(series.written, file.stamp.modified)
-        series.longest_pause, series.last_frame = max(series.longest_pause, now - series.last_frame), now
+        series.written = max(series.written, file.stamp.modified)
+        series.pace.note_frame(time.monotonic())
         if series.coil and width and not series.kind:
-            series.kind = width, re.sub(r"[0-9]+", "", file.path.name.replace(series.coil, ""))
-            for kind in (series.kind, None):
-                began = file.stamp.modified, natural_key(series.coil)
-                self._latest[kind] = max(self._latest.get(kind, began), began)
+            series.kind = kind_of(series.coil, file.path, width)
+            self._beginnings.note(series.coil, series.kind, file.stamp.modified)
 
     def _take_coil(self, folder: Path) -> Iterator[Message]:
         files = self._new_frames(folder)
@@ -221,12 +218,12 @@ class Folder(Source):
 
     def _close_those_over(self) -> Iterator[Message]:
         for folder, series in list(self._open.items()):
-            quiet, marker = time.monotonic() - series.last_frame, repr(end_marker(folder))
-            ended, last = marker not in ("None", series.spent_marker), (series.written, natural_key(folder.name))
-            usual = max(QUIET, min(PAUSES * series.longest_pause, _NO_NEXT))
-            if ended or (quiet > usual and series.kind and self._latest[series.kind] > last):
+            quiet, marker = time.monotonic() - series.pace.last_frame, repr(end_marker(folder))
+            ended = marker not in ("None", series.spent_marker)
+            followed = series.kind and self._beginnings.any_after(folder.name, series.kind, series.written)
+            if ended or (followed and quiet > series.pace.usual_pause(_NO_NEXT)):
                 doubt = None
-            elif quiet > _NO_NEXT and self._latest.get(None, last) > last:
+            elif quiet > _NO_NEXT and self._beginnings.any_after(folder.name, None, series.written):
                 doubt = NO_END
             elif quiet > self._patience and not folder.is_dir():
                 doubt = VANISHED
@@ -236,7 +233,9 @@ class Folder(Source):
                 continue
             # Looked at after the end was seen, so that no frame can slip in between.
             frames = [
-                path for path in self._ask(Watcher.look_through, folder) if self._is_frame(path) and path.exists()
+                path
+                for path in self._ask(Watcher.look_through, folder)
+                if is_frame(path, self._pattern) and path.exists()
             ]
             if self._new_frames(folder):
                 continue
