@@ -16,7 +16,7 @@ import numpy as np
 import psutil
 
 import flawmap
-from benchmarks.timing import seconds, table
+from benchmarks.timing import DATA, seconds, stacked_frames, table
 from flawmap import lowrank
 from flawmap.records.recipe import MethodName
 from flawmap.report import write_report
@@ -112,7 +112,19 @@ def main():
         "MB at ten times",
     )
     table("Growth, against each feature's own small case", header, rows)
-    with tempfile.TemporaryDirectory() as scratch:
-        huge = saved(Path(scratch) / "huge.bmp", np.tile(crowded(1024, 2048, 900).pixels(), (4, 8)))
-        time_and_peak = watched(("scan", huge, "--out", Path(scratch) / "out"))
-    table("One large frame", ("scan of", "seconds", "peak MB"), [("16384 x 4096", *time_and_peak)])
+    large_frames()
+
+
+def large_frames():
+    frames, rows = {"drawn": crowded(1024, 2048, 900).pixels()}, []
+    for name in ("kolektor", "fabric", "severstal") if DATA else ():
+        frames[f"{name} frames, tiled"] = stacked_frames(name)
+    for name, pixels in frames.items():
+        # A long strip is cut into lengths, which are laid side by side.
+        lengths = np.resize(pixels, (-(-16384 // pixels.shape[1]), 4096, pixels.shape[1]))
+        whole = np.hstack(lengths)[:, :16384]
+        with tempfile.TemporaryDirectory() as scratch:
+            rows.append(
+                (name, *watched(("scan", saved(Path(scratch) / "a.bmp", whole), "--out", Path(scratch) / "out")))
+            )
+    table("One frame of 16384 x 4096", ("scan of", "seconds", "peak MB"), rows)

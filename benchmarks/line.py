@@ -1,5 +1,7 @@
 """Line speed, what is found, and how time and memory grow with a coil's length."""
 
+import math
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -11,7 +13,8 @@ import cv2
 import numpy as np
 
 import flawmap
-from benchmarks.timing import DATA, crops, race, seconds, table, threads
+from benchmarks.growth import crowded
+from benchmarks.timing import DATA, command, crops, race, seconds, stacked_frames, table, threads
 from flawmap.decoding.images import read_image, read_mask
 from flawmap.evaluation.datasets import find_samples
 from flawmap.synthetic import Surface
@@ -60,16 +63,8 @@ def real_strip(rows=8192, source="kolektor", defects=8, seed=0):
     return surface.pixels(), centres
 
 
-def stacked_frames(source, abreast=1):
-    """A set's real frames, defective and clean, as one grey strip. Each joint between them is a mark too."""
-    frames = [np.atleast_3d(read_image(sample.image))[..., 0] for sample in find_samples(DATA / source)]
-    height, width = (min(frame.shape[axis] for frame in frames) for axis in (0, 1))
-    rows = zip(*[iter(frames)] * abreast, strict=False)
-    return np.vstack([np.hstack([frame[:height, :width] for frame in row]) for row in rows])
-
-
-def stream(pixels, times=1, recipe=None):
-    line = flawmap.LineScan(recipe)
+def stream(pixels, times=1, recipe=None, **settings):
+    line = flawmap.LineScan(recipe, **settings)
     found = [
         defect
         for _ in range(times)
@@ -109,6 +104,36 @@ def speed():
     table("Strips on two cores", header, rows)
 
 
+def scanning():
+    """Each set as it is, where start-up counts, and ten times over."""
+    images, rows = crops(6), []
+    plain = threads(1)(lambda: [plain_dlmd.segment(image) for image in images])
+    for name in ("fabric", "kolektor"):
+        with tempfile.TemporaryDirectory() as folder:
+            own, out = DATA / name / "images", ("--out", Path(folder) / "out", "--overwrite")
+            for copy in range(10):
+                shutil.copytree(own, f"{folder}/many/{copy}")
+            times = race({"plain": plain, "once": command("scan", own, *out)}, 3)
+            many = seconds(command("scan", f"{folder}/many", *out)) / 10
+        pixels = sum(math.prod(read_image(path).shape[:2]) for path in own.iterdir())
+        plain_rate = sum(image.size for image in images) / times["plain"]
+        rows.append((name, *(pixels / time / unit for time in (times["once"], many) for unit in (1e6, plain_rate))))
+    rates = ("megapixels a second", "times plain DLMD")
+    table("`scan` with its page, on two cores", ("set", *rates, *(f"ten times over: {rate}" for rate in rates)), rows)
+
+
+def cost_of_a_defect():
+    strips = [np.vstack([crowded(1024, WIDTH, spacing, seed).pixels() for seed in range(4)]) for spacing in (900, 80)]
+    with threads(1):
+        times = race({at: partial(stream, pixels, threads=1) for at, pixels in enumerate(strips)})
+    more = len(stream(strips[1])) - len(stream(strips[0]))
+    table(
+        "One thread",
+        ("pits a megapixel", "ms for each"),
+        [(more / strips[1].size * 1e6, 1000 * (times[1] - times[0]) / more)],
+    )
+
+
 def findings():
     strips = {f"drawn, {texture}": partial(drawn_strip, texture=texture) for texture in ("plain", "rolled")}
     strips |= {f"real, {name}": partial(real_strip, source=name) for name in ("steel-crops", "kolektor") if DATA}
@@ -139,5 +164,8 @@ def growth():
 
 def main():
     speed()
+    if DATA:
+        scanning()
+    cost_of_a_defect()
     findings()
     growth()

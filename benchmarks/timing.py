@@ -9,9 +9,11 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import cv2
+import numpy as np
 from threadpoolctl import threadpool_limits
 
 from flawmap.decoding.images import read_image
+from flawmap.evaluation.datasets import find_samples
 from flawmap.sources.files import find_images
 from flawmap.synthetic import Surface
 
@@ -60,6 +62,14 @@ def crops(count):
         return [Surface(200, 200, seed=seed).patch((90, 110), 30, -45).pixels() for seed in range(count)]
     paths = find_images([DATA / "steel/images"]).images
     return [read_image(paths[n * len(paths) // count]) for n in range(count)]
+
+
+def stacked_frames(source, abreast=1):
+    """A set's real frames, defective and clean, as one grey strip. Each joint between them is a mark too."""
+    frames = [np.atleast_3d(read_image(sample.image))[..., 0] for sample in find_samples(DATA / source)]
+    height, width = (min(frame.shape[axis] for frame in frames) for axis in (0, 1))
+    rows = zip(*[iter(frames)] * abreast, strict=False)
+    return np.vstack([np.hstack([frame[:height, :width] for frame in row]) for row in rows])
 
 
 def table(title, header, rows):

@@ -20,7 +20,6 @@ Indices = Annotated[NDArray[Any], "intp[::1]"]
 IndexRows = Annotated[NDArray[Any], "intp[:, ::1]"]
 PlaneOrMask = Annotated[NDArray[Any], "float32[:, ::1]", "uint8[:, ::1]"]
 PlaneWindow = Annotated[NDArray[Any], "float32[:, :]"]
-PlaneOrMaskWindow = Annotated[NDArray[Any], "float32[:, :]", "uint8[:, :]"]
 _SCALARS = {int: ["intp"], float: ["float32"]}
 
 # Enough freedom to vectorise sums, while NaN and infinity keep their meaning.

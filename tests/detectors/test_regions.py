@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage
 
-from flawmap.imaging.picture import fill_from_nearest
+from flawmap.imaging.filling import fill_from_nearest
 from flawmap.imaging.regions import Regions
-from flawmap.imaging.runs import Runs
+from flawmap.imaging.run_lengths import RunLengths
 
 masks = st.builds(
     lambda height, width, share, seed: np.random.default_rng(seed).random((height, width)) < share,
@@ -58,12 +58,12 @@ def test_outlines_do_not_depend_on_the_slabs(mask, slab):
 def test_runs_hold_a_plane_exactly(height, width, stretch, seed):
     random = np.random.default_rng(seed)
     plane = random.choice([0, 0, 0.5, 2], (height, width)).repeat(stretch, axis=1)[:, -width:].astype(np.float32)
-    runs, top, left = Runs.of(plane), random.integers(height), random.integers(width)
+    runs, top, left = RunLengths.of(plane), random.integers(height), random.integers(width)
     assert np.array_equal(runs.plane(), plane)
     assert np.array_equal(runs.above(1).mask(), plane > 1)
     assert np.array_equal(runs.crop(np.s_[top:, left : left + 40]).plane(), plane[top:, left : left + 40])
     halves = [(runs.crop(np.s_[:, :left]), (0, 0)), (runs.crop(np.s_[:, left:]), (left, 0))]
-    regions, (labels, count) = Regions(Runs.joined(plane.shape, halves)), ndimage.label(plane, np.ones((3, 3)))
+    regions, (labels, count) = Regions(RunLengths.joined(plane.shape, halves)), ndimage.label(plane, np.ones((3, 3)))
     assert regions.peaks().tolist() == [plane[labels == k + 1].max() for k in range(count)]
     assert regions.floors().tolist() == [plane[labels == k + 1].min() for k in range(count)]
     coarse = runs.in_blocks(4).mask()

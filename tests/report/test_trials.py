@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 import flawmap
 from flawmap import Recipe
 from flawmap.detectors.detection import Detection, threshold
-from flawmap.imaging.runs import Runs
+from flawmap.imaging.run_lengths import RunLengths
 from flawmap.inspection import candidates
 from flawmap.inspection.grading import verdicts_by_threshold
 from flawmap.inspection.judging import inspect
@@ -32,7 +32,9 @@ def scoring(marks):
     for x, y, width, height, score in marks:
         scores[y : y + height, x : x + width] = score
     surface = np.random.default_rng(0).uniform(0.5, 1, (8, 10)).astype(np.float32)
-    return lambda _, recipe: Detection(Runs.of(scores), scores.copy(), threshold(recipe), float(scores.max()), surface)
+    return lambda _, recipe: Detection(
+        RunLengths.of(scores), scores.copy(), threshold(recipe), float(scores.max()), surface
+    )
 
 
 def shapes(defects):

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from flawmap._arrays import Array
-from flawmap.imaging.runs import Runs
+from flawmap.imaging.run_lengths import RunLengths
 from flawmap.records.recipe import Recipe
 
 THRESHOLD = 1.0  # Where an absolute score starts to count.
@@ -23,7 +23,7 @@ class Detection:
         looks: How many candidates the network judged, out of a strip's budget.
     """
 
-    scores: Runs
+    scores: RunLengths
     score_map: Array
     threshold: float
     top: float

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from flawmap._arrays import Array
 from flawmap.imaging.drawing import overlay, thumbnail, viewable
-from flawmap.imaging.runs import Runs
+from flawmap.imaging.run_lengths import RunLengths
 
 _PANEL = 480  # Pixels: about the most that a sheet shows of a picture.
 
@@ -54,7 +54,7 @@ def sheet(rows: dict[str, dict[str, Array]], path: Path) -> None:
 def outlined(pixels: Array, mask: Array) -> Array:
     """For a sheet. It is outlined once it is small, so that a speck still shows."""
     marked = thumbnail(mask.astype(np.float32), _PANEL) > 0
-    return overlay(thumbnail(viewable(pixels), _PANEL), Runs.of(marked))
+    return overlay(thumbnail(viewable(pixels), _PANEL), RunLengths.of(marked))
 
 
 def convergence(histories: list[Array], path: Path) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 
 from flawmap._arrays import Array
 from flawmap.imaging.filters import fitting_size, shrink
-from flawmap.imaging.runs import Runs
+from flawmap.imaging.run_lengths import RunLengths
 
 OUTLINE = (255, 64, 32)
 NOT_INSPECTED = (50, 100, 200)
@@ -30,7 +30,7 @@ def viewable(pixels: Array) -> Array:
     return np.rint((values - low) * (255 / (high - low or 1))).astype(np.uint8)
 
 
-def overlay(pixels: Array, marked: Runs, inspected: Runs | None = None, *, bgr: bool = False) -> Array:
+def overlay(pixels: Array, marked: RunLengths, inspected: RunLengths | None = None, *, bgr: bool = False) -> Array:
     """The image with each defect outlined, just outside its own pixels, and blue over what was left out.
 
     `bgr` gives OpenCV's order of colours, which spares a large picture a copy before it is encoded.

@@ -11,12 +11,12 @@ from numpy.typing import ArrayLike
 
 from flawmap._arrays import Array, Window
 from flawmap.errors import ImageError
+from flawmap.imaging.filling import fill_from_nearest
 from flawmap.imaging.filters import block_means
 from flawmap.imaging.hot_pixels import without_hot_pixels
 from flawmap.limits import IMAGE_PIXELS
 
 _LUMA_AND_CHROMA = np.array([[0.299, 0.587, 0.114], [0.5, -0.5, 0], [0.25, 0.25, -0.5]], np.float32)
-_SQUARE = np.ones((3, 3), np.uint8)
 _TO_RGB = np.linalg.inv(_LUMA_AND_CHROMA)
 # Pixels that are scaled at once. A larger frame stays as it came, which takes a quarter of the memory or less.
 _MOST_SCALED = 6_000_000
@@ -155,31 +155,6 @@ def _scaled(pixels: Array, unit: float) -> Array:
 def _planes(pixels: Array, unit: float) -> tuple[Array, ...]:
     scaled = _scaled(pixels, unit)
     return (scaled,) if scaled.ndim == 2 else tuple(cv2.split(cv2.transform(scaled, _LUMA_AND_CHROMA)))
-
-
-def fill_from_nearest(values: Array, valid: Array) -> Array:
-    """Replace what is not valid by the nearest valid value, so that filters see no false edge."""
-    return filler(valid)(values)
-
-
-def filler(valid: Array) -> Callable[[Array], Array]:
-    """`fill_from_nearest` for several planes."""
-    if valid.all():
-        return lambda values: values
-    left, top, width, height = cv2.boundingRect((~valid).view(np.uint8))
-    window = np.s_[max(top - 1, 0) : top + height + 1, max(left - 1, 0) : left + width + 1]
-    holes = ~valid[window]
-    # Only a valid pixel beside a hole can be the nearest.
-    rim = cv2.dilate(holes.view(np.uint8), _SQUARE).view(bool) & valid[window]
-    _, labels = cv2.distanceTransformWithLabels((~rim).view(np.uint8), cv2.DIST_L2, 3, labelType=cv2.DIST_LABEL_PIXEL)
-    nearest = labels[holes] - 1
-
-    def fill(values: Array) -> Array:
-        filled = values.copy()
-        filled[window][holes] = values[window][rim].take(nearest, axis=0)
-        return filled
-
-    return fill
 
 
 def _level_step(pixels: Array, unit: float) -> float:

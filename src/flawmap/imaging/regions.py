@@ -8,7 +8,7 @@ import numpy as np
 
 from flawmap._arrays import Array
 from flawmap._jit import IndexRows, Indices, Line, PlaneWindow, Sums, pixel_loop
-from flawmap.imaging.runs import Runs
+from flawmap.imaging.run_lengths import RunLengths
 
 _SLAB = 512  # Pixels. Regions are outlined a slab at a time, so that a large frame needs no second mask.
 _LOWEST = np.finfo(np.float32).min
@@ -22,8 +22,8 @@ class Regions:
         boxes: Each region's `x0, y0, x1, y1`, end excluded.
     """
 
-    def __init__(self, marked: Array | Runs) -> None:
-        self.runs = marked if isinstance(marked, Runs) else Runs.of(marked)
+    def __init__(self, marked: Array | RunLengths) -> None:
+        self.runs = marked if isinstance(marked, RunLengths) else RunLengths.of(marked)
         self.shape, self.owners = self.runs.shape, np.empty(len(self.runs.spans), np.intp)
         sizes = np.empty((len(self.owners), 5), np.intp)
         self.count = _label(self.runs.spans, self.owners, sizes)
@@ -37,7 +37,7 @@ class Regions:
         """The mask of the regions for which `chosen` is true."""
         return self.runs_of(chosen).mask()
 
-    def with_values(self, values: Array) -> Runs:
+    def with_values(self, values: Array) -> RunLengths:
         """The plane that has one value over each region, and 0 elsewhere."""
         return self.runs._replace(values=values.astype(np.float32).take(self.owners))
 
@@ -87,7 +87,7 @@ class Regions:
         shifts = (ends - widths * (heights + top) - left)[self.owners] + self.runs.spans[:, 0] * widths[self.owners]
         spans = self.runs.spans + shifts[:, None]
         spans[:, 0] = 0
-        row = Runs((1, ends[-1] if self.count else 0), spans, self.runs.values).mask()
+        row = RunLengths((1, ends[-1] if self.count else 0), spans, self.runs.values).mask()
         sizes = zip(ends.tolist(), heights.tolist(), widths.tolist(), strict=True)
         return [row[0, end - height * width : end].reshape(height, width) for end, height, width in sizes]
 
@@ -112,7 +112,7 @@ class Regions:
         for slab in np.unique(slabs[chosen]):
             boxes, runs = self.boxes[together := (slabs == slab) & chosen], self.runs_of(together)
             (left, top), (right, bottom) = boxes[:, :2].min(axis=0).tolist(), boxes[:, 2:].max(axis=0).tolist()
-            mask = Runs((bottom - top, right - left), runs.spans - (top, left, left), runs.values).mask()
+            mask = RunLengths((bottom - top, right - left), runs.spans - (top, left, left), runs.values).mask()
             offset = left + corner[0], top + corner[1]
             contours, tree = cv2.findContours(
                 mask.view(np.uint8), cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE, offset=offset
@@ -121,7 +121,7 @@ class Regions:
         numbers = self.at(np.array([outline[0] for outline in found]).reshape(-1, 2) - corner).tolist()
         return dict(sorted(zip(numbers, found, strict=True), key=lambda item: item[0]))
 
-    def runs_of(self, chosen: Array) -> Runs:
+    def runs_of(self, chosen: Array) -> RunLengths:
         return self.runs.take(chosen.take(self.owners).nonzero()[0])
 
     def _gather(self, values: Array, block: int) -> tuple[Array, Array]:

@@ -4,9 +4,10 @@ import cv2
 import numpy as np
 
 from flawmap._arrays import Array
+from flawmap.imaging.filling import fill_from_nearest
 from flawmap.imaging.filters import quantile
 from flawmap.imaging.network import TOKEN
-from flawmap.imaging.picture import Picture, fill_from_nearest
+from flawmap.imaging.picture import Picture
 
 _MID_GREY, _BRIGHTEST = 0.45, 1.3  # The usual brightness is shown as the first; glare is cut off at the second.
 _DARK_FIELD = 0.15  # The usual brightness counts as at least this share of the bright parts'.

@@ -37,3 +37,9 @@ def _spans(size: int) -> Iterator[tuple[slice, slice, slice]]:
     for start, stop in pairwise(cuts):
         first = max(0, start - CONTEXT)
         yield slice(first, min(size, stop + CONTEXT)), slice(start, stop), slice(start - first, stop - first)
+
+
+def scaled_window(window: Window, factor: int) -> Window:
+    """The same place on a grid that is so many times as fine."""
+    rows, columns = window
+    return slice(rows.start * factor, rows.stop * factor), slice(columns.start * factor, columns.stop * factor)

@@ -10,7 +10,7 @@ from flawmap import detectors
 from flawmap._arrays import Array
 from flawmap.detectors.detection import Detection
 from flawmap.imaging.drawing import HEAT_SIDE, thumbnail
-from flawmap.imaging.runs import Runs
+from flawmap.imaging.run_lengths import RunLengths
 from flawmap.inspection.area import Area, NotInspectableError, area_to_inspect, why_not_to_trust
 from flawmap.inspection.candidates import find_candidates
 from flawmap.inspection.grading import grade, worst_score
@@ -46,8 +46,8 @@ class Summary(NamedTuple):
 
     outcome: Outcome
     image: Array
-    marked: Runs
-    inspected: Runs
+    marked: RunLengths
+    inspected: RunLengths
     heat: Array
     candidates: Candidates | None
 
@@ -58,7 +58,7 @@ class _Evidence(NamedTuple):
     area: Area
     found: Detection
     notches: list[Scored]
-    in_notches: Runs
+    in_notches: RunLengths
     fault: str | None
 
 
@@ -69,7 +69,7 @@ class Inspection:
     image: Array
     recipe: Recipe
     outcome: Outcome
-    marked: Runs
+    marked: RunLengths
     evidence: _Evidence | None = None
 
     def result(self) -> Result:
@@ -92,13 +92,13 @@ class Inspection:
         heat = thumbnail(self._score_map(step), HEAT_SIDE)
         return Summary(self.outcome, self.image, self.marked, self._inspected(), heat, candidates)
 
-    def _inspected(self) -> Runs:
+    def _inspected(self) -> RunLengths:
         if not self.evidence:
-            return Runs.joined(self.marked.shape, [])
+            return RunLengths.joined(self.marked.shape, [])
         area, in_notches = self.evidence.area, self.evidence.in_notches
         rows, columns = area.window
-        bands = [(Runs.of(band.valid), (columns.start, rows.start + top)) for top, band in area.picture.bands()]
-        return Runs.joined(self.marked.shape, [*bands, (in_notches, (0, 0))])
+        bands = [(RunLengths.of(band.valid), (columns.start, rows.start + top)) for top, band in area.picture.bands()]
+        return RunLengths.joined(self.marked.shape, [*bands, (in_notches, (0, 0))])
 
     def _score_map(self, step: int) -> Array:
         """With a value for each square of `step` pixels a side."""
@@ -116,7 +116,7 @@ class Inspection:
             left, top = area.corner
             score_map[top // step :, left // step :][: len(inner), : inner.shape[1]] = inner
         for regions, _, scores, corner in self.evidence.notches:
-            placed = Runs.joined(self.marked.shape, [(regions.with_values(scores), corner)])
+            placed = RunLengths.joined(self.marked.shape, [(regions.with_values(scores), corner)])
             placed.in_blocks(step).paint(score_map)
         return score_map
 
@@ -126,7 +126,7 @@ def inspect(pixels: Array, recipe: Recipe, roi: Array | None = None) -> Inspecti
         return _judge(pixels, area_to_inspect(pixels, recipe, roi), recipe)
     except NotInspectableError as error:
         outcome = Outcome(0.0, 0.0, (), "not_inspected", str(error), str(error))
-        return Inspection(pixels, recipe, outcome, Runs.joined(pixels.shape[:2], []))
+        return Inspection(pixels, recipe, outcome, RunLengths.joined(pixels.shape[:2], []))
 
 
 def _judge(pixels: Array, area: Area, recipe: Recipe) -> Inspection:
@@ -146,8 +146,8 @@ def _judge(pixels: Array, area: Area, recipe: Recipe) -> Inspection:
     if doubt and (fault or verdict == "pass"):
         verdict, reason, status = "not_inspected", doubt, doubt
     outcome = Outcome(score, found.threshold, defects, verdict, reason, status, doubt)
-    evidence = _Evidence(area, found, notches, Runs.joined(shape, marked[1:]), fault)
-    return Inspection(pixels, recipe, outcome, Runs.joined(shape, marked), evidence)
+    evidence = _Evidence(area, found, notches, RunLengths.joined(shape, marked[1:]), fault)
+    return Inspection(pixels, recipe, outcome, RunLengths.joined(shape, marked), evidence)
 
 
 def _with_crop(defect: Defect, pixels: Array, recipe: Recipe) -> Defect:

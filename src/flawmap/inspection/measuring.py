@@ -10,7 +10,7 @@ import numpy as np
 from flawmap._arrays import Array
 from flawmap.imaging.picture import Picture
 from flawmap.imaging.regions import Regions, box_of, extent
-from flawmap.imaging.runs import Runs
+from flawmap.imaging.run_lengths import RunLengths
 from flawmap.imaging.tiles import CELL
 from flawmap.inspection.area import Area
 from flawmap.records.defect import Defect, Physical
@@ -72,7 +72,7 @@ class Scored(NamedTuple):
         }
 
 
-def scored(marked: Runs, area: Area, background: Array | None) -> Scored:
+def scored(marked: RunLengths, area: Area, background: Array | None) -> Scored:
     """The regions of some of the scores that a detector gave to an area."""
     regions = Regions(marked)
     return Scored(regions, _contrasts(regions, area.picture, background), regions.peaks(), area.corner)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Literal
 
 from flawmap._arrays import Array
 from flawmap.imaging.drawing import overlay, preview_png, viewable
-from flawmap.imaging.runs import Runs
+from flawmap.imaging.run_lengths import RunLengths
 from flawmap.records.defect import Defect
 
 if TYPE_CHECKING:
@@ -49,7 +49,7 @@ class Result:
 
     def overlay(self) -> Array:
         """The image in 8-bit RGB, with each defect outlined and blue over what was not inspected."""
-        return overlay(self.image, Runs.of(self.mask), Runs.of(self.inspected))
+        return overlay(self.image, RunLengths.of(self.mask), RunLengths.of(self.inspected))
 
     def plot(self) -> "Figure":
         """Draw the input, the method's stages, the score map and the mask side by side."""

@@ -8,7 +8,7 @@ from flawmap._arrays import Array
 from flawmap.calibration.sources import Images, good_items
 from flawmap.errors import SettingError
 from flawmap.imaging.drawing import crop_around, overlay
-from flawmap.imaging.runs import Runs
+from flawmap.imaging.run_lengths import RunLengths
 from flawmap.records.recipe import Recipe
 from flawmap.records.settings import Box
 from flawmap.report.rendering import inline, render, require_ours
@@ -32,4 +32,4 @@ def _picture(pixels: Array, box: Box) -> str:
     place = np.zeros(pixels.shape[:2], bool)
     place[y0:y1, x0:x1] = True
     wider = x0 - _SURROUNDINGS, y0 - _SURROUNDINGS, x1 + _SURROUNDINGS, y1 + _SURROUNDINGS
-    return inline(crop_around(overlay(pixels, Runs.of(place)), wider, _SIDE))
+    return inline(crop_around(overlay(pixels, RunLengths.of(place)), wider, _SIDE))

@@ -76,7 +76,7 @@ def _defects(
         edges[max(0, band.start - top) :][: len(own)] = own
     row = top - frame.stop + shape[0]
     found = Scored(regions, regions.means(contrasts), regions.maxima(scores), (left, row))
-    regions.runs_of(chosen := found.wanted(recipe)).mark(mask[row:, left:])
+    regions.runs_of(chosen := found.wanted(recipe)).mark(mask, left, row)
     defects = list(found.defects(chosen, np.pad(edges, ((row, 0), (0, 0))), recipe).values())
     for at, defect in enumerate(defects) if recipe.teaching else ():
         points = np.subtract(defect.outline, (left, row))

@@ -12,7 +12,7 @@ from flawmap._arrays import Array
 from flawmap._files import write_whole
 from flawmap.decoding.images import encode_image, exact_suffix
 from flawmap.imaging.drawing import HEAT_SIDE, NOT_INSPECTED, heat_picture, overlay, thumbnail, viewable
-from flawmap.imaging.runs import Runs
+from flawmap.imaging.run_lengths import RunLengths
 from flawmap.inspection.judging import Summary
 from flawmap.naming.crops import window
 from flawmap.sources.files import RUN_OUTPUT
@@ -63,7 +63,7 @@ def _blank(shape: tuple[int, ...]) -> bytes:
     return encode_image(np.zeros(shape, np.uint8), ".png")
 
 
-def _store_shading(inspected: Runs, folder: Path, stem: str) -> tuple[float, str | None]:
+def _store_shading(inspected: RunLengths, folder: Path, stem: str) -> tuple[float, str | None]:
     """Gives the share that was inspected, and the name of the shading if anything was left out."""
     mask = inspected.mask()
     if (share := np.count_nonzero(mask) / mask.size) == 1:

@@ -13,7 +13,7 @@ from flawmap.detectors.detection import Detection
 from flawmap.imaging.filters import runs_of
 from flawmap.imaging.picture import finite_pixels
 from flawmap.imaging.regions import Regions
-from flawmap.imaging.runs import Runs
+from flawmap.imaging.run_lengths import RunLengths
 from flawmap.imaging.usability import unusable_rows
 from flawmap.inspection.area import Area, NotInspectableError, area_to_inspect, check_roi, why_not_to_trust
 from flawmap.inspection.measuring import Scored, scored
@@ -147,7 +147,7 @@ def _pieces(pixels: Array, first: int, core: slice, area: Area, found: Detection
     return as_pieces(own, pixels, first, area.sides, recipe, np.add(boxes, 2 * own.corner).tolist())
 
 
-def _with_step(marked: Runs, row: int) -> Runs:
+def _with_step(marked: RunLengths, row: int) -> RunLengths:
     """Of a step in brightness only the shorter side is marked. If that is just the context, no band would report it.
 
     So it is carried on into `row`, the band's first.
@@ -159,7 +159,7 @@ def _with_step(marked: Runs, row: int) -> Runs:
         return marked
     plane = marked.plane()
     np.maximum(plane[row], last, out=plane[row])
-    return Runs.of(plane)
+    return RunLengths.of(plane)
 
 
 def as_pieces(

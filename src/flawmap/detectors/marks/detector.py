@@ -19,7 +19,7 @@ from flawmap.detectors.marks.texture import GREY_FEATURES, texture_features
 from flawmap.detectors.marks.weave import find_waves, rebuild
 from flawmap.imaging.filters import blur
 from flawmap.imaging.picture import Picture
-from flawmap.imaging.runs import Runs
+from flawmap.imaging.run_lengths import RunLengths
 from flawmap.imaging.tiles import CELL, in_cells, tiles
 from flawmap.records.recipe import Recipe
 
@@ -107,7 +107,7 @@ def _detect_in_tiles(picture: Picture, recipe: Recipe, endless: bool) -> Detecti
             continue
         analysis = analyse(picture.crop(tile.seen), recipe)
         if analysis.top >= LEAST_SCORE:
-            parts.append((Runs.of(analysis.scores).crop(tile.kept), (tile.core[1].start, tile.core[0].start)))
+            parts.append((RunLengths.of(analysis.scores).crop(tile.kept), (tile.core[1].start, tile.core[0].start)))
         if not endless:
             graded = heat(analysis.pyramid, analysis.background, analysis.marks.visible, analysis.odd, analysis.scores)
             score_map[in_cells(tile.core, 2)] = graded[in_cells(tile.kept, 2)]
@@ -115,4 +115,4 @@ def _detect_in_tiles(picture: Picture, recipe: Recipe, endless: bool) -> Detecti
         odd[in_cells(tile.core)] = analysis.odd[in_cells(tile.kept)]
         top = max(top, analysis.top)
     stages = {"background": surface, "oddness": odd}
-    return Detection(Runs.joined(shape, parts), score_map, threshold(recipe), top, surface, stages)
+    return Detection(RunLengths.joined(shape, parts), score_map, threshold(recipe), top, surface, stages)

@@ -1,6 +1,5 @@
 """Turn evidence of marks into regions outlined to the pixel, each with one score."""
 
-from collections.abc import Iterator
 from functools import cached_property
 
 import cv2
@@ -11,23 +10,22 @@ from flawmap._jit import Plane, PlaneWindow, Stack, pixel_loop
 from flawmap.detectors.detection import THRESHOLD
 from flawmap.detectors.marks.background import DIMMEST_LIGHT, Background
 from flawmap.detectors.marks.evidence import Marks
-from flawmap.detectors.marks.fast_filters import less_enlarged, narrow_blur
+from flawmap.detectors.marks.fast_filters import narrow_blur
+from flawmap.detectors.marks.odd_areas import odd_areas
 from flawmap.detectors.marks.pyramid import Pyramid
 from flawmap.detectors.marks.rims import on_rims
-from flawmap.imaging.filters import blur, enlarge, shrink, wide_blur
+from flawmap.detectors.marks.windows import CONTRAST_BLUR, SEED, Surroundings, seeded_windows
+from flawmap.imaging.filters import enlarge, wide_blur
 from flawmap.imaging.regions import Regions
-from flawmap.imaging.runs import Runs
-from flawmap.imaging.tiles import CELL
+from flawmap.imaging.run_lengths import RunLengths
+from flawmap.imaging.tiles import CELL, scaled_window
 
-SEED = 0.65  # Evidence from which a place is worth outlining; white noise seldom gets there.
 LEAST_SCORE = 0.5  # Regions that score less are dropped: at half the threshold, they are not even near misses.
 
+_ACCOUNTED = 0.8  # A mark with this score explains the odd area around it, even if it is just under the threshold.
+
 # Where to cut. A lower cut takes in more of a mark's faint fringe, and more of the texture around it.
-_REACH = 4  # Cells around the seeds that an outline may enter.
-# Beyond a few groups of seeds, the tile is one window if that is quicker. A window's fixed cost is in cells.
-_FEW_WINDOWS, _WINDOW_COST = 16, 1300
 _CROWDED = 0.8  # Once the windows add up to this share of the tile, it is quicker to prepare all of it once.
-_BLUR = 0.85  # Pixels: enough to calm noise, while a 2-pixel scratch keeps its width.
 _EVIDENCE_WEIGHTS = (0.1, 1.5)  # Bounds on evidence as a weight, so that the strongest mark does not set every cut.
 _NEAR, _FAR = 3, 15  # Blocks of 4 pixels over which contrast is averaged: the mark itself, and its neighbours.
 _NEAR_CUT, _FAR_CUT = 0.42, 0.54  # Of those two contrasts. A blurred step has its edge at half.
@@ -42,8 +40,7 @@ _EVIDENCE_POWER, _VISIBILITY_POWER = 0.55, 0.45  # They add up to 1. The first f
 _DAMPING = 0.75  # A power on evidence over 1, so that strong evidence makes up for less of a lack of contrast.
 _SIZE_POWER, _USUAL_AREA = 0.12, 100  # A region of more pixels than this gains a little, and one of fewer loses.
 _AREAS = (30, 1000)  # Pixels. Bounds on that area, so that size alone neither hides a pit nor flags shading.
-_SHARP = 0.155  # Slope at the outline over contrast, for a step under `_BLUR`. Shading is far below it.
-_SLOPE_BLUR = 0.7  # Blocks of 2 pixels, so that noise does not pass for a sharp edge.
+_SHARP = 0.155  # Slope at the outline over contrast, for a step under `CONTRAST_BLUR`. Shading is far below it.
 _SOBEL_GAIN = 16  # Sobel's response, on blocks of 2 pixels, to a slope of 1 a pixel.
 
 # The background sags towards strong dark defects, so the sound surface beside them looks bright, and the other way
@@ -53,31 +50,6 @@ _MOST_BELIEF, _LEAST_BELIEF = 0.9, 0.4  # That highest share, and the factor on 
 _THIN_SLOPE, _THIN_OFFSET = 2.5, 0.7  # A sag is broad, so a thin mark is spared: fully, once 68% of it is rim.
 _LEADING_BLUR = 15  # Blocks of 4 pixels: how far a defect pulls the fit, about one knot spacing.
 _LEADING_SHARE = 0.01  # Defects on less of the area than this pull the fit little, and their contrast fades.
-
-# Areas of odd texture or colour.
-_ODD_CUT, _LEAST_ODD = 0.6, 0.45  # Cut at this share of the peak nearby, and no lower than this. Lower outlines wider.
-_ODD_PEAK, _ODD_PEAK_BLUR = np.ones((7, 7), np.uint8), 1  # Cells: where that peak is sought, and a blur on its steps.
-_ACCOUNTED = 0.8  # A mark with this score explains the odd area around it, even if it is just under the threshold.
-_HALO = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (9, 9))  # Blocks of 4 pixels: too wide for a thin mark's halo.
-_BALANCED = 0.25  # Net over total cubed contrast. Under it an area is both darker and brighter: texture, not a mark.
-_SQUARE = np.ones((3, 3), np.uint8)
-
-
-def _scaled(window: Window, factor: int) -> Window:
-    rows, columns = window
-    return np.s_[rows.start * factor : rows.stop * factor, columns.start * factor : columns.stop * factor]
-
-
-def _windows(peaks: Array) -> Iterator[tuple[Window, Array]]:
-    """Boxes of cells around each group of seeds, with the group's own cells."""
-    seeds = (peaks > SEED).view(np.uint8)
-    groups = Regions(cv2.dilate(seeds, np.ones((2 * _REACH + 1,) * 2, np.uint8)))
-    areas = np.prod(groups.boxes[:, 2:] - groups.boxes[:, :2], axis=1)
-    if (areas + _WINDOW_COST).sum() > seeds.size and groups.count >= _FEW_WINDOWS:
-        yield np.s_[0 : len(seeds), 0 : seeds.shape[1]], seeds
-        return
-    for (left, top, right, bottom), own in zip(groups.boxes.tolist(), groups.patches(), strict=True):
-        yield (window := np.s_[top:bottom, left:right]), seeds[window] & own
 
 
 @pixel_loop
@@ -107,37 +79,6 @@ def _weigh_contrast(
             sums[row, column, 0], sums[row, column, 1], lights[row, column] = weighted, weights, lit / 4
 
 
-class _Surroundings:
-    """What outlining needs within a window of cells, whatever the mark's sign."""
-
-    def __init__(self, pyramid: Pyramid, background: Background, window: Window) -> None:
-        self._corner = window[0].start, window[1].start
-        half, full = _scaled(window, 4), _scaled(window, CELL)
-        self._residual, valid = background.residual[half], pyramid.pixels[full]
-        self.surface = pyramid.half[half] - self._residual
-        if not (whole := pyramid.whole or valid.all()):
-            fitted = enlarge(background.surface[window], self._residual)
-            self.surface = np.where(pyramid.valid[2][half], self.surface, fitted)
-        self.smooth = narrow_blur(self._residual, _BLUR / 2)
-        contrast = less_enlarged(pyramid.full, self.surface, (full[0].start, full[1].start))
-        if not whole:
-            contrast *= valid
-        self.contrast = narrow_blur(contrast, _BLUR)
-        self._slope: Array | None = None
-
-    @property
-    def slope(self) -> Array:
-        if self._slope is None:
-            smooth = narrow_blur(self._residual, _SLOPE_BLUR)
-            self._slope = cv2.magnitude(cv2.Sobel(smooth, -1, 1, 0), cv2.Sobel(smooth, -1, 0, 1))
-        return self._slope
-
-    def place(self, window: Window, factor: int) -> Window:
-        """Where a window of the tile's cells lies in a plane of these with `factor` values a cell."""
-        (rows, columns), (top, left) = window, self._corner
-        return _scaled(np.s_[rows.start - top : rows.stop - top, columns.start - left : columns.stop - left], factor)
-
-
 class Outliner:
     """Paints each mark's score over its pixels in `scores`, working only in windows around the evidence."""
 
@@ -151,30 +92,30 @@ class Outliner:
         """Outline marks of these signs."""
         leading_first = sorted(signs, key=lambda sign: sign != self._background.sign)
         seen = [sign for sign in leading_first if self._marks.strongest[sign] > SEED]
-        groups = [(sign, *group) for sign in seen for group in _windows(self._marks.peaks[sign])]
+        groups = [(sign, *group) for sign in seen for group in seeded_windows(self._marks.peaks[sign])]
         height, width = self._pyramid.cells.shape
         crowded = sum(seeds.size for _, _, seeds in groups) > _CROWDED * height * width
-        shared = _Surroundings(self._pyramid, self._background, np.s_[0:height, 0:width]) if crowded else None
+        shared = Surroundings(self._pyramid, self._background, np.s_[0:height, 0:width]) if crowded else None
         for sign, window, seeds in groups:
-            around = shared or _Surroundings(self._pyramid, self._background, window)
+            around = shared or Surroundings(self._pyramid, self._background, window)
             mask = self._cut(sign, window, around)
             regions = Regions(mask)
             if (regions := regions.only(regions.maxima(seeds, CELL) > 0)).count:
                 score = self._score(sign, window, mask, regions, around)
                 painted = self._paint(regions, score * (score >= LEAST_SCORE), window)
-                painted.above(_ACCOUNTED).in_blocks(4).mark(self._accounted[_scaled(window, 2)])
+                painted.above(_ACCOUNTED).in_blocks(4).mark(self._accounted, 2 * window[1].start, 2 * window[0].start)
 
-    def _paint(self, regions: Regions, score: Array, cells: Window) -> Runs:
-        (runs := regions.with_values(score).above(0)).paint(self.scores[_scaled(cells, CELL)])
+    def _paint(self, regions: Regions, score: Array, cells: Window) -> RunLengths:
+        (runs := regions.with_values(score).above(0)).paint(self.scores[scaled_window(cells, CELL)])
         self.top = max(self.top, runs.highest)
         return runs
 
-    def _cut(self, sign: int, window: Window, around: _Surroundings) -> Array:
+    def _cut(self, sign: int, window: Window, around: Surroundings) -> Array:
         """Where the contrast in a window exceeds about half that of the marks nearby."""
-        half, valid = around.place(window, 4), self._pyramid.pixels[_scaled(window, CELL)]
+        half, valid = around.place(window, 4), self._pyramid.pixels[scaled_window(window, CELL)]
         light = np.empty((valid.shape[0] // 4, valid.shape[1] // 4), np.float32)
         sums = np.empty((*light.shape, 2), np.float32)
-        planes = around.smooth[half], around.surface[half], self._marks.evidence[sign][_scaled(window, 4)]
+        planes = around.smooth[half], around.surface[half], self._marks.evidence[sign][scaled_window(window, 4)]
         _weigh_contrast(*planes, sign, DIMMEST_LIGHT * self._background.level, sums, light)
         near, far = (light * np.divide(*cv2.split(wide_blur(sums, sigma))) for sigma in (_NEAR, _FAR))
         # Strong marks further off raise the level too, but never so far as to hide a clear one.
@@ -184,10 +125,10 @@ class Outliner:
         inside = (contrast > level if sign > 0 else contrast < level).view(np.uint8)
         return cv2.morphologyEx(inside, cv2.MORPH_CLOSE, _CLOSING) & valid
 
-    def _score(self, sign: int, window: Window, mask: Array, regions: Regions, around: _Surroundings) -> Array:
+    def _score(self, sign: int, window: Window, mask: Array, regions: Regions, around: Surroundings) -> Array:
         """The geometric mean of evidence and visibility, more for a large region, less for a soft edge."""
         strength = np.maximum(sign * regions.means(around.contrast[around.place(window, CELL)]), 1e-20)
-        peak = np.maximum(regions.maxima(self._marks.evidence[sign][_scaled(window, 4)], 2), 0)
+        peak = np.maximum(regions.maxima(self._marks.evidence[sign][scaled_window(window, 4)], 2), 0)
         size = regions.areas.clip(*_AREAS) / _USUAL_AREA
         evidence, visibility = np.minimum(peak, peak**_DAMPING), strength / self._marks.visible
         score = _GAIN * evidence**_EVIDENCE_POWER * visibility**_VISIBILITY_POWER * size**_SIZE_POWER
@@ -198,14 +139,14 @@ class Outliner:
         sharpness = np.minimum(edge / (_SOBEL_GAIN * _SHARP * strength), 1)
         if sign == self._background.sign:
             return score * np.sqrt(sharpness)
-        needed = _OVER_LEADING * regions.means(self._leading_contrast[_scaled(window, 2)], 4)
+        needed = _OVER_LEADING * regions.means(self._leading_contrast[scaled_window(window, 2)], 4)
         belief = _MOST_BELIEF * sharpness * np.clip(strength / (needed + 1e-20), _LEAST_BELIEF, 1)
         thinness = np.minimum(_THIN_SLOPE * rim_share - _THIN_OFFSET, 1)
         return score * np.maximum(belief, np.sqrt(sharpness) * thinness)
 
     @cached_property
     def _noise(self) -> float:
-        fine = narrow_blur(self._background.residual, _BLUR / 2)
+        fine = narrow_blur(self._background.residual, CONTRAST_BLUR / 2)
         return self._pyramid.spread(fine - wide_blur(fine, _NOISE_BLUR), _NOISE_SHARE)
 
     @cached_property
@@ -218,38 +159,6 @@ class Outliner:
         return contrast / (wide_blur(found, _LEADING_BLUR) + _LEADING_SHARE)
 
     def outline_odd_areas(self, evidence: Array) -> None:
-        """Add the areas of cells whose evidence exceeds `SEED`, unless marks there account for them."""
-        if evidence.max() <= SEED:
-            return
-        excess = evidence - np.maximum(_ODD_CUT * blur(cv2.dilate(evidence, _ODD_PEAK), _ODD_PEAK_BLUR), _LEAST_ODD)
-        inside = (enlarge(excess, self._pyramid.quarter) > 0).view(np.uint8)
-        left, top, width, height = cv2.boundingRect(inside)
-        if not width:
-            return
-        # Only the cells around the areas are worked on, with room for the filters.
-        cells = np.s_[max(top // 2 - 2, 0) : (top + height) // 2 + 3, max(left // 2 - 2, 0) : (left + width) // 2 + 3]
-        inside = inside[_scaled(cells, 2)].copy()
-        regions = Regions(inside)
-        score = regions.maxima(evidence[cells], 2)
-        marked = regions.maxima(self._accounted[_scaled(cells, 2)])
-        # A line or spot upsets the texture too, but in a narrow halo, and with contrast of one sign.
-        broad = regions.maxima(cv2.erode(inside, _HALO)) > 0
-        score[(marked & ~broad) | (score <= SEED)] = 0
-        if score[marked].any():
-            residual = self._background.residual[_scaled(cells, 4)]
-            cubes = residual * residual * residual
-            score[
-                marked & (np.abs(regions.means(shrink(cubes))) >= _BALANCED * regions.means(shrink(np.abs(cubes))))
-            ] = 0
-        if score.any():
-            self._outline_finely(cv2.dilate(regions.with_values(score).plane(), _SQUARE), excess[cells], cells)
-
-    def _outline_finely(self, scores: Array, excess: Array, cells: Window) -> None:
-        """Paint the scores of blocks of 4 pixels, in a window of cells, where the interpolated `excess` is positive."""
-        boxes = Regions(cv2.dilate(shrink(scores), _SQUARE) > 0).boxes
-        for left, top, right, bottom in boxes.tolist():
-            box, (rows, columns) = np.s_[top:bottom, left:right], cells
-            window = np.s_[rows.start + top : rows.start + bottom, columns.start + left : columns.start + right]
-            valid = self._pyramid.pixels[_scaled(window, CELL)]
-            regions = Regions((enlarge(excess[box], valid) > 0) & valid)
-            self._paint(regions, regions.maxima(scores[_scaled(box, 2)], 4), window)
+        """Call it after `outline`, whose marks may account for them."""
+        for regions, score, window in odd_areas(evidence, self._pyramid, self._background, self._accounted):
+            self._paint(regions, score, window)

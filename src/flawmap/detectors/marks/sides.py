@@ -9,8 +9,9 @@ import numpy as np
 from flawmap._arrays import Array
 from flawmap.detectors.detection import THRESHOLD, Detection
 from flawmap.detectors.marks.stains import Stain
-from flawmap.imaging.picture import Picture, filler
-from flawmap.imaging.runs import Runs
+from flawmap.imaging.filling import filler
+from flawmap.imaging.picture import Picture
+from flawmap.imaging.run_lengths import RunLengths
 from flawmap.imaging.tiles import CELL
 
 _STAIN_EDGE = np.ones((7, 7), np.uint8)  # Three pixels either way belong to neither side: the edge is blurred.
@@ -34,7 +35,7 @@ def _with_stain(found: Detection, stain: Stain) -> Detection:
         score_map = score_map + stain.mask[::2, ::2] * np.float32(np.log1p(stain.score))
     surface = np.where(stain.mask[::CELL, ::CELL], stain.surface, found.stages["background"])
     stages = found.stages | {"background": surface}
-    return Detection(Runs.of(scores), score_map, found.threshold, max(found.top, stain.score), surface, stages)
+    return Detection(RunLengths.of(scores), score_map, found.threshold, max(found.top, stain.score), surface, stages)
 
 
 def _detect_around(stain: Stain, picture: Picture, detect: Callable[[Picture], Detection]) -> Detection:
@@ -48,7 +49,7 @@ def _detect_around(stain: Stain, picture: Picture, detect: Callable[[Picture], D
     cells = (stain.mask | edge)[::CELL, ::CELL]
     surface = np.where(cells, stain.surface, sound.stages["background"])
     stages = {"background": surface, "oddness": np.where(cells, stained.stages["oddness"], sound.stages["oddness"])}
-    return Detection(Runs.of(scores), score_map, sound.threshold, max(sound.top, stained.top), surface, stages)
+    return Detection(RunLengths.of(scores), score_map, sound.threshold, max(sound.top, stained.top), surface, stages)
 
 
 def borders_on_another_level(picture: Picture) -> bool:

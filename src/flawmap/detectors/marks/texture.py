@@ -70,7 +70,8 @@ def texture_features(pyramid: Pyramid, background: Background) -> Array:
         # Cells that are not valid get the median features, since zeros might be odd.
         columns, inside = stack.reshape(len(stack), -1), np.flatnonzero(valid)
         sample = np.sort(columns.take(inside[:: len(inside) // _MEDIAN_SAMPLE + 1], axis=1))
-        columns[:, np.flatnonzero(valid == 0)] = sample[:, sample.shape[1] // 2, None] if len(inside) else 0
+        middles = sample[:, (sample.shape[1] - 1) // 2 : sample.shape[1] // 2 + 1]
+        columns[:, np.flatnonzero(valid == 0)] = middles.mean(axis=1, keepdims=True) if len(inside) else 0
     return stack
 
 

@@ -9,7 +9,7 @@ from flawmap.detectors.detection import Detection
 from flawmap.detectors.marks import detector as marks
 from flawmap.imaging.picture import Picture
 from flawmap.imaging.regions import Regions
-from flawmap.imaging.runs import Runs
+from flawmap.imaging.run_lengths import RunLengths
 from flawmap.records.recipe import Recipe
 
 # Both signs, whatever the recipe wants: an unwanted mark must still explain what the network sees there.
@@ -28,7 +28,7 @@ class Candidates(NamedTuple):
     order: Array
 
     @classmethod
-    def of(cls, scores: Runs, least: float = 0) -> "Candidates":
+    def of(cls, scores: RunLengths, least: float = 0) -> "Candidates":
         regions = Regions(scores.above(least))
         peaks = regions.peaks()
         return cls(regions, peaks, np.argsort(-peaks, kind="stable"))

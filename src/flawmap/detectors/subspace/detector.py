@@ -15,7 +15,7 @@ from flawmap.detectors.subspace.storage import unpack
 from flawmap.detectors.subspace.survey import crop_sight, whole_sights
 from flawmap.imaging.filters import enlarge
 from flawmap.imaging.picture import Picture
-from flawmap.imaging.runs import Runs
+from flawmap.imaging.run_lengths import RunLengths
 from flawmap.records.learnt import Learnt
 from flawmap.records.recipe import Recipe
 
@@ -44,10 +44,12 @@ def detect(picture: Picture, recipe: Recipe, *, endless: bool = False) -> Detect
     # A model that does not know the surface cannot acquit its marks. With none, other lighting is enough to explain it.
     foreign = found.top > THRESHOLD and fine.inside.any() and np.median(field[fine.inside]) > level
     doubt = _FOREIGN if foreign else None
-    return Detection(Runs.of(scores), score_map, threshold(recipe), top, found.background, stages, doubt)
+    return Detection(RunLengths.of(scores), score_map, threshold(recipe), top, found.background, stages, doubt)
 
 
-def _within_budget(picture: Picture, marks: Runs, model: Model, lens: Lens, learnt: Learnt) -> tuple[Runs, int]:
+def _within_budget(
+    picture: Picture, marks: RunLengths, model: Model, lens: Lens, learnt: Learnt
+) -> tuple[RunLengths, int]:
     """The strongest candidates are judged, and the rest stand on their own score. Also gives how many were."""
     bars, least = learnt.budgeted, model.weights.least_judged
     scores = marks._replace(values=marks.values / np.float32(bars.marks))

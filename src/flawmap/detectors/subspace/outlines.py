@@ -9,7 +9,7 @@ from flawmap.detectors.subspace.candidates import Candidates
 from flawmap.detectors.subspace.lens import pooled, token_of
 from flawmap.imaging.filters import enlarge
 from flawmap.imaging.regions import Regions
-from flawmap.imaging.runs import Runs
+from flawmap.imaging.run_lengths import RunLengths
 
 _LEAST = 0.5  # Nothing that scores less is outlined.
 # A defect raises the tokens around it too. Those under this share of a peak so many tokens away are its glow.
@@ -26,7 +26,7 @@ def outline(field: Array, marks: Array, marks_bar: float, valid: Array) -> Array
     if not hot.any():
         return marks / np.float32(marks_bar)
     heat, scores = field * hot, np.zeros_like(marks)
-    regions, own, _ = Candidates.of(Runs.of(marks))
+    regions, own, _ = Candidates.of(RunLengths.of(marks))
     plain = pooled(marks, field.shape) > THRESHOLD
     # A plain mark accounts for the tokens next to it. A faint one beside it is noise that shares its glow.
     for_plain, for_faint = (_at_pixels(grid, marks) for grid in (_around(heat, 1), heat * ~_around(plain, 2)))

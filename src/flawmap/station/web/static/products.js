@@ -16,8 +16,7 @@ export default async function (main) {
 
   async function show() {
     target.value = product.value;
-    await Promise.all([versions.show(product.value), gallery.show(product.value)]);
-    choose(() => false);
+    await Promise.all([versions.show(product.value), gallery.show(product.value).then(() => choose(() => false))]);
   }
 
   async function calibrate() {
