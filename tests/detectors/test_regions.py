@@ -1,6 +1,5 @@
 import cv2
 import numpy as np
-import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage
@@ -41,14 +40,16 @@ def test_regions_agree_with_scipy(mask, block):
     assert np.array_equal(canvas, values)
 
 
-@given(masks, st.integers(1, 9))
-def test_outlines_do_not_depend_on_the_slabs(mask, slab):
-    regions = Regions(mask)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("flawmap.imaging.regions._SLAB", slab)
-        outlines = regions.outlines(np.arange(regions.count) % 3 < 2, (5, 7))
-    assert list(outlines) == [k for k in range(regions.count) if k % 3 < 2]
-    for k, outline in outlines.items():
+@given(masks, st.integers(1, 3))
+def test_outlines_are_those_that_opencv_finds(mask, values):
+    # Runs of different values may lie end to end.
+    regions = Regions(RunLengths.of(mask * np.random.default_rng(0).integers(1, values + 1, size=mask.shape)))
+    numbers = np.flatnonzero(np.arange(regions.count) % 3 < 2)[::-1]
+    outlines = regions.outlines(numbers).moved((5, 7))
+    assert np.array_equal(
+        outlines.take(np.arange(len(numbers))[::-1]).boxes(), regions.boxes[numbers[::-1]] + (5, 7, 5, 7)
+    )
+    for k, outline in zip(numbers, outlines.split(outlines.points), strict=True):
         alone = regions.select(np.arange(regions.count) == k).view(np.uint8)
         (expected,), _ = cv2.findContours(alone, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
         assert np.array_equal(outline - (5, 7), expected[:, 0])

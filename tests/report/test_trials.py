@@ -51,7 +51,9 @@ def test_candidates_are_the_defects_at_every_threshold(marks, own):
         steps = verdicts_by_threshold(every, stored.lowest, recipe)
         for tried in (stored.lowest, *SCORES[1:], 1.1):
             fresh = flawmap.segment(PIXELS, recipe=recipe, threshold=tried)
-            assert shapes(one.defect for one in every if one.low <= tried < one.high) == shapes(fresh.defects)
+            assert shapes(one.unpacked().defect for one in every if one.low <= tried < one.high) == shapes(
+                fresh.defects
+            )
             assert [verdict for low, verdict in steps if low <= tried][-1] == fresh.verdict
 
 

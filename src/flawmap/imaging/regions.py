@@ -1,16 +1,14 @@
 """Measure the connected regions of a mask."""
 
-import math
 from collections.abc import Iterable
 
-import cv2
 import numpy as np
 
 from flawmap._arrays import Array
 from flawmap._jit import IndexRows, Indices, Line, PlaneWindow, Sums, pixel_loop
+from flawmap.imaging.outlines import Outlines
 from flawmap.imaging.run_lengths import RunLengths
 
-_SLAB = 512  # Pixels. Regions are outlined a slab at a time, so that a large frame needs no second mask.
 _LOWEST = np.finfo(np.float32).min
 
 
@@ -100,26 +98,9 @@ class Regions:
         moments = (along * (stops - starts) for along in ((starts + stops - 1) / 2, rows))
         return np.column_stack([np.bincount(self.owners, moment, self.count) / self.areas for moment in moments])
 
-    def outlines(self, chosen: Array, corner: tuple[int, int] = (0, 0)) -> dict[int, Array]:
-        """The outer boundary (N x 2, x then y) of each chosen region, in order, moved by `corner`."""
-        (columns, rows), (wide, tall) = (
-            (self.boxes[:, :2] // _SLAB).T,
-            (self.boxes[:, 2:] - self.boxes[:, :2] > _SLAB).T,
-        )
-        # Slabs of rows count up from 0, and slabs of columns down from -2.
-        slabs = np.where(tall, np.where(wide, -1, -2 - columns), rows)
-        found: list[Array] = []
-        for slab in np.unique(slabs[chosen]):
-            boxes, runs = self.boxes[together := (slabs == slab) & chosen], self.runs_of(together)
-            (left, top), (right, bottom) = boxes[:, :2].min(axis=0).tolist(), boxes[:, 2:].max(axis=0).tolist()
-            mask = RunLengths((bottom - top, right - left), runs.spans - (top, left, left), runs.values).mask()
-            offset = left + corner[0], top + corner[1]
-            contours, tree = cv2.findContours(
-                mask.view(np.uint8), cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE, offset=offset
-            )
-            found += [contours[outer][:, 0] for outer in np.flatnonzero(tree[0, :, 3] < 0).tolist()]
-        numbers = self.at(np.array([outline[0] for outline in found]).reshape(-1, 2) - corner).tolist()
-        return dict(sorted(zip(numbers, found, strict=True), key=lambda item: item[0]))
+    def outlines(self, numbers: Array) -> Outlines:
+        """The outer boundary of each of these regions."""
+        return Outlines.traced(self.runs.spans, np.maximum.accumulate(self.owners).searchsorted(numbers))
 
     def runs_of(self, chosen: Array) -> RunLengths:
         return self.runs.take(chosen.take(self.owners).nonzero()[0])
@@ -184,25 +165,3 @@ def _accumulate(
         before, after = start - (first << shift), ((last + 1) << shift) - 1 - end
         sums[own] += total * (1 << shift) - values[y, first] * before - values[y, last] * after
         peaks[own] = peak
-
-
-def box_of(outline: Array) -> tuple[int, int, int, int]:
-    (left, top), (right, bottom) = outline.min(axis=0).tolist(), outline.max(axis=0).tolist()
-    return left, top, right + 1, bottom + 1
-
-
-def extent(outline: Array, area: float, pixel: tuple[float, float] = (1, 1)) -> tuple[float, float, float]:
-    """Length, width and angle of a region, as `Defect` defines them, for pixels of this width and height."""
-    # Measured from its own corner: far down a coil, single precision would lose whole pixels.
-    points = outline - outline[0]
-    _, (along, across), turn = cv2.minAreaRect((points if pixel == (1, 1) else points * pixel).astype(np.float32))
-    if along < across:
-        along, across, turn = across, along, turn + 90
-    cos, sin = math.cos(math.radians(turn)), math.sin(math.radians(turn))
-    # The outline runs through the centres of pixels, so each side is one pixel short.
-    length, breadth = (
-        along + math.hypot(pixel[0] * cos, pixel[1] * sin),
-        across + math.hypot(pixel[0] * sin, pixel[1] * cos),
-    )
-    angle = round(-turn % 180, 1) % 180 if along > across else 0.0
-    return round(max(length, breadth), 3), round(min(length, breadth, 4 / math.pi * area / length), 3), angle

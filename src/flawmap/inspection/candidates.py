@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from flawmap._arrays import Array
 from flawmap.detectors.detection import Detection
 from flawmap.inspection.area import Area
 from flawmap.inspection.measuring import Scored, scored
@@ -25,20 +26,31 @@ def find_candidates(
     """`defects` are those at the recipe's own threshold."""
     lowest = min(LOWEST, found.threshold)
     spans, others = {defect.id: (lowest, defect.score) for defect in defects}, []
-    for low, high, overlaps, defect in _nested(found, area, defects, recipe, lowest):
-        if defect:
-            others.append(Candidate(low, high, defect, overlaps))
+    for low, high, overlaps, other in _nested(found, area, defects, recipe, lowest):
+        if other:
+            others.append(Candidate(low, high, other[0], overlaps, other[1]))
         else:
             spans |= dict.fromkeys(overlaps, (low, high))
     for some in notches:
         slight = some.wanted(recipe) & (some.scores > lowest) & (some.scores <= found.threshold)
-        others += [Candidate(lowest, one.score, one) for one in some.defects(slight, area.sides, recipe).values()]
+        others += [
+            Candidate(lowest, one.score, one, (), corners)
+            for one, corners in _packed(some, slight, area, recipe).values()
+        ]
     return Candidates(lowest, tuple(spans.values()), tuple(others))
+
+
+def _packed(some: Scored, chosen: Array, area: Area, recipe: Recipe) -> dict[int, tuple[Defect, str]]:
+    """The chosen regions by their numbers, each as a defect and its corners."""
+    measures = some.measures(chosen, area.sides)
+    corners = map(Candidate.packed, measures.outlines.split(measures.outlines.points))
+    described = zip(measures.defects(recipe.pixel_size, outlined=False), corners, strict=True)
+    return dict(zip(np.flatnonzero(chosen).tolist(), described, strict=True))
 
 
 def _nested(
     found: Detection, area: Area, defects: Sequence[Defect], recipe: Recipe, lowest: float
-) -> Iterator[tuple[float, float, tuple[int, ...], Defect | None]]:
+) -> Iterator[tuple[float, float, tuple[int, ...], tuple[Defect, str] | None]]:
     """Each region with its span, and the defects that it overlaps. One that is a defect is not measured again.
 
     Each round takes away the lowest scores of every region, and what is left of them makes the next round's.
@@ -58,7 +70,7 @@ def _nested(
         # Over the recipe's threshold a region is part of a defect, and may have lost that defect's first pixel.
         overlaps = [inherited[k] if lows[k] > own else tuple(holds[k]) for k in range(regions.count)]
         kept = level.wanted(recipe)
-        measured = level.defects(kept & ~((lows <= own) & (own < highs)), area.sides, recipe)
+        measured = _packed(level, kept & ~((lows <= own) & (own < highs)), area, recipe)
         for k in np.flatnonzero(kept).tolist():
             yield float(lows[k]), float(highs[k]), overlaps[k], measured.get(k)
         work += np.prod(regions.boxes[:, 2:] - regions.boxes[:, :2], axis=1)[highs < peaks].sum()

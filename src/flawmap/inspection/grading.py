@@ -91,6 +91,8 @@ class Grader:
         self._unnamed += step * (bool(self._recipe.teaching) and defect.confidence is None)
         self._harmless += step * standing.harmless
         self._excused += step * standing.excused
+        if not (standing.meets or standing.might_meet):
+            return []
         return [self._rows[at][0] for at in standing.meets] + [self._rows[at][1] for at in standing.might_meet]
 
     def verdict(self) -> tuple[Verdict, str]:

@@ -1,6 +1,6 @@
 """Judge one image's checked pixels, and give what was found in the form that the caller needs."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import cv2
@@ -14,9 +14,9 @@ from flawmap.imaging.run_lengths import RunLengths
 from flawmap.inspection.area import Area, NotInspectableError, area_to_inspect, why_not_to_trust
 from flawmap.inspection.candidates import find_candidates
 from flawmap.inspection.grading import grade, worst_score
-from flawmap.inspection.measuring import Scored, scored, worst_first
+from flawmap.inspection.measuring import Measures, Scored, scored
 from flawmap.inspection.notches import find_notches
-from flawmap.naming.crops import crop_box, window
+from flawmap.naming.crops import crop_boxes, window
 from flawmap.naming.namer import MOST_AT_ONCE, named
 from flawmap.records.candidates import Candidates
 from flawmap.records.defect import Defect
@@ -132,13 +132,12 @@ def inspect(pixels: Array, recipe: Recipe, roi: Array | None = None) -> Inspecti
 def _judge(pixels: Array, area: Area, recipe: Recipe) -> Inspection:
     found, shape = detectors.for_recipe(recipe).detect(area.picture, recipe), pixels.shape[:2]
     notches = list(filter(None, (find_notches(edge, shape, recipe) for edge in area.edges)))
-    measured: list[Defect] = []
-    marked = []
+    measured, marked = [], []
     for some in (scored(found.scores.above(found.threshold), area, found.background), *notches):
         chosen = some.wanted(recipe) & (some.scores > found.threshold)
-        measured += some.defects(chosen, area.sides, recipe).values()
+        measured.append(some.measures(chosen, area.sides))
         marked.append((some.regions.runs_of(chosen), some.corner))
-    defects = _with_names([_with_crop(defect, pixels, recipe) for defect in worst_first(measured)], recipe)
+    defects = _with_names(_with_crops(Measures.joined(measured), pixels, recipe), recipe)
     # A mark that the settings rule out must not lift a passed image over the threshold.
     score = worst_score(defects, recipe, min(found.top, found.threshold))
     (verdict, reason), status = grade(defects, recipe), OK
@@ -150,9 +149,13 @@ def _judge(pixels: Array, area: Area, recipe: Recipe) -> Inspection:
     return Inspection(pixels, recipe, outcome, RunLengths.joined(shape, marked), evidence)
 
 
-def _with_crop(defect: Defect, pixels: Array, recipe: Recipe) -> Defect:
-    box = crop_box(defect.box, defect.outline, pixels.shape, recipe)
-    return replace(defect, crop=pixels[window(box)], crop_box=box)
+def _with_crops(measures: Measures, pixels: Array, recipe: Recipe) -> list[Defect]:
+    """Worst first."""
+    if not len(measures.areas):
+        return []
+    measures = measures.take(measures.in_order(-measures.scores))
+    boxes = crop_boxes(measures.boxes, measures.outlines, pixels.shape, recipe)
+    return measures.defects(recipe.pixel_size, 1, (pixels[window(box)] for box in boxes.tolist()), boxes)
 
 
 def _with_names(defects: list[Defect], recipe: Recipe) -> tuple[Defect, ...]:

@@ -1,46 +1,109 @@
 """Turn marked regions into measured defects."""
 
-import struct
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from itertools import count, repeat
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from flawmap._arrays import Array
+from flawmap.imaging.outlines import Outlines
 from flawmap.imaging.picture import Picture
-from flawmap.imaging.regions import Regions, box_of, extent
+from flawmap.imaging.regions import Regions
 from flawmap.imaging.run_lengths import RunLengths
 from flawmap.imaging.tiles import CELL
 from flawmap.inspection.area import Area
 from flawmap.records.defect import Defect, Physical
 from flawmap.records.recipe import PixelSize, Recipe
-from flawmap.records.settings import Box
+
+
+@dataclass(frozen=True, eq=False)
+class Measures:
+    """What is known of some regions, with a row for each in every column. The names are those of `Defect`."""
+
+    outlines: Outlines
+    boxes: Array
+    areas: Array
+    centroids: Array
+    contrasts: Array
+    scores: Array
+    edges: Array
+
+    @classmethod
+    def none(cls) -> "Measures":
+        pairs = np.zeros((0, 2), int)
+        return cls(Outlines.of([]), np.zeros((0, 4), int), pairs[:, 0], pairs / 1, np.zeros(0), np.zeros(0), pairs)
+
+    @classmethod
+    def joined(cls, parts: Sequence["Measures"]) -> "Measures":
+        if len(parts) == 1:
+            return parts[0]
+        columns = map(np.concatenate, zip(*(part._columns() for part in parts), strict=True))
+        return cls(Outlines.joined([part.outlines for part in parts]), *columns)
+
+    def take(self, places: Array) -> "Measures":
+        return Measures(self.outlines.take(places), *(column[places] for column in self._columns()))
+
+    def moved(self, by: tuple[int, int]) -> "Measures":
+        if by == (0, 0):
+            return self
+        return replace(self, outlines=self.outlines.moved(by), boxes=self.boxes + 2 * by, centroids=self.centroids + by)
+
+    def in_order(self, key: Array) -> Array:
+        """The places by `key`, and by box where that is equal."""
+        return np.lexsort((*self.boxes.T[::-1], key))
+
+    def defects(
+        self,
+        scale: PixelSize | None,
+        first_id: int = 0,
+        crops: Iterable[Array] | None = None,
+        crop_boxes: Array | None = None,
+        *,
+        outlined: bool = True,
+    ) -> list[Defect]:
+        """They hold plain Python numbers throughout. Without a `first_id` they are not numbered."""
+        if not len(self.areas):
+            return []
+        nothing, centres = repeat(None), self.centroids.round(2)
+        lengths, widths, angles = self.outlines.extents(self.areas)
+        angles, physical = self._physical(centres, scale) if scale else (angles, nothing)
+        numbers = lengths, widths, angles, self.contrasts.astype(float).round(4), self.scores
+        fields = (
+            *(_tuples(self.boxes), self.areas.tolist(), _tuples(centres), *(column.tolist() for column in numbers)),
+            *(self.outlines.as_tuples() if outlined else repeat(()), _tuples(self.edges), physical),
+            *(count(first_id, bool(first_id)), nothing, nothing, crops or nothing),
+            nothing if crop_boxes is None else _tuples(crop_boxes),
+        )
+        return list(map(Defect, *fields))
+
+    def _physical(self, centres: Array, scale: PixelSize) -> tuple[Array, Iterable[Physical | None]]:
+        """With the angles on the surface."""
+        areas = self.areas * scale.across * scale.along
+        lengths, widths, angles = self.outlines.extents(areas, (scale.across, scale.along))
+        from_head = ((centres[:, 1] + 0.5) * scale.along / 1000).round(4)
+        from_edge = ((centres[:, 0] + 0.5 - self.edges[:, 0]) * scale.across).round(1)
+        columns = lengths, widths, areas.round(8), from_head, from_edge
+        return angles, map(Physical, *(column.tolist() for column in columns))
+
+    def _columns(self) -> tuple[Array, ...]:
+        return self.boxes, self.areas, self.centroids, self.contrasts, self.scores, self.edges
+
+
+def _tuples(rows: Array) -> Iterable[Any]:
+    return zip(*rows.T.tolist(), strict=True)
 
 
 def make_defect(
-    outline: Array,
-    area: int,
-    centroid: Array | Sequence[float],
-    contrast: float,
-    score: float,
-    edges: Array | Sequence[int],
-    scale: PixelSize | None,
-    box: Box | None = None,
-    **more: Any,
+    outline: Array, area: int, centroid: Array, contrast: float, score: float, edges: Array, scale: PixelSize | None
 ) -> Defect:
-    """A defect from its outline (N x 2) and sums, with plain Python numbers throughout. `more` are its other fields."""
-    # Much the quickest way to pairs of Python numbers, of which a crowded strip has a million a second.
-    points = tuple(struct.iter_unpack(2 * outline.dtype.char, outline.tobytes()))
-    centre, (left, right) = (round(float(centroid[0]), 2), round(float(centroid[1]), 2)), map(int, edges)
-    (length, width, angle), physical = extent(outline, area), None
-    if scale:
-        area_mm2 = area * scale.across * scale.along
-        length_mm, width_mm, angle = extent(outline, area_mm2, (scale.across, scale.along))
-        place = round((centre[1] + 0.5) * scale.along / 1000, 4), round((centre[0] + 0.5 - left) * scale.across, 1)
-        physical = Physical(length_mm, width_mm, round(area_mm2, 8), *place)
-    sizes, looks = (length, width, angle), (round(float(contrast), 4), float(score))
-    return Defect(box or box_of(outline), area, centre, *sizes, *looks, points, (left, right), physical, **more)
+    """One defect, from its outline (N x 2) and sums."""
+    outlines, columns = (
+        Outlines.of([outline]),
+        (np.array([one]) for one in (area, centroid, contrast, float(score), edges)),
+    )
+    return Measures(outlines, outlines.boxes(), *columns).defects(scale)[0]
 
 
 class Scored(NamedTuple):
@@ -54,22 +117,18 @@ class Scored(NamedTuple):
     def wanted(self, recipe: Recipe) -> Array:
         return wanted(self.regions.areas, self.contrasts, recipe)
 
-    def measures(self, sides: Array) -> list[tuple[Box, int, list[float], float, float, list[int]]]:
-        """Each one's box, area, centroid, contrast, score and edges. `sides` has a pair for each row of the image."""
-        boxes, centroids = np.add(self.regions.boxes, 2 * self.corner), self.regions.centroids()
+    def measures(self, chosen: Array, sides: Array) -> Measures:
+        """Of the regions for which `chosen` is true. `sides` has a pair for each row of the image."""
+        regions, at = self.regions, np.flatnonzero(chosen)
+        if not len(at):
+            return Measures.none()
+        centroids = regions.centroids()[at]
         beside = sides[np.rint(centroids[:, 1]).astype(int) + self.corner[1]]
-        columns = self.regions.areas, centroids + self.corner, self.contrasts, self.scores, beside
-        return list(zip(map(tuple, boxes.tolist()), *(column.tolist() for column in columns), strict=True))
+        columns = regions.boxes[at], regions.areas[at], centroids, self.contrasts[at], self.scores[at], beside
+        return Measures(regions.outlines(at), *columns).moved(self.corner)
 
-    def defects(self, chosen: Array, sides: Array, recipe: Recipe) -> dict[int, Defect]:
-        """The chosen regions, by their numbers."""
-        if not chosen.any():
-            return {}
-        measures, outlines = self.measures(sides), self.regions.outlines(chosen, self.corner)
-        return {
-            k: make_defect(outline, *measures[k][1:], recipe.pixel_size, measures[k][0])
-            for k, outline in outlines.items()
-        }
+    def only(self, chosen: Array) -> "Scored":
+        return Scored(self.regions.only(chosen), self.contrasts[chosen], self.scores[chosen], self.corner)
 
 
 def scored(marked: RunLengths, area: Area, background: Array | None) -> Scored:

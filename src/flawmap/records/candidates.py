@@ -1,10 +1,17 @@
 """What an image would show at other thresholds."""
 
+import base64
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
+import numpy as np
+
+from flawmap._arrays import Array
+from flawmap.imaging.outlines import Outlines
 from flawmap.records.defect import Defect
+
+_CORNER = "<i4"
 
 
 @dataclass(frozen=True, slots=True)
@@ -13,12 +20,31 @@ class Candidate:
 
     Under `low` it is part of a larger one, and from `high` it shrinks, splits or is gone.
     `overlaps` has the ids of the record's own defects that share pixels with it.
+
+    A crowded frame has millions of corners in these, so a defect's outline is held apart from it, as `corners`.
     """
 
     low: float
     high: float
     defect: Defect
     overlaps: tuple[int, ...] = ()
+    corners: str = ""
+
+    @staticmethod
+    def packed(outline: Array) -> str:
+        return base64.b64encode(outline.astype(_CORNER).tobytes()).decode()
+
+    def outline(self) -> Array:
+        if not self.corners:
+            return np.array(self.defect.outline)
+        return np.frombuffer(base64.b64decode(self.corners), _CORNER).reshape(-1, 2)
+
+    def unpacked(self) -> Self:
+        """With its outline in its defect."""
+        if not self.corners:
+            return self
+        (outline,) = Outlines.of([self.outline()]).as_tuples()
+        return replace(self, defect=replace(self.defect, outline=outline), corners="")
 
 
 @dataclass(frozen=True, slots=True)

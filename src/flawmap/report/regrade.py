@@ -95,6 +95,7 @@ class StoredRun:
         stored = record.candidates or Candidates.only(own, record.threshold or 0)
         by_id, found = {defect.id: defect for defect in own}, []
         for one in stored.with_own(own):
+            one = one.unpacked() if self.regraded else one
             if one.overlaps and self.recipe.teaching:
                 parts = sorted((by_id[number] for number in one.overlaps), key=lambda part: -part.area)
                 names = (None if part.confidence is None else Name(part.kind, part.confidence) for part in parts)

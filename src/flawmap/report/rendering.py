@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 from urllib.parse import quote
 
 import jinja2
+import numpy as np
 
 from flawmap._arrays import Array
 from flawmap._files import write_whole
@@ -76,7 +77,7 @@ def in_shards(items: Iterable[Item], size: int) -> Iterator[tuple[int, list[Item
 
 def write_shard(folder: Path, number: int, items: list[Any]) -> None:
     # Scripts, because a page opened from disk may not fetch a file.
-    text = f"shardLoaded({number},{json.dumps(items, separators=(',', ':'))})"
+    text = f"shardLoaded({number},{json.dumps(items, separators=(',', ':'), default=np.ndarray.tolist)})"
     write_whole(folder / f"page/{number}.js", text.encode())
 
 

@@ -57,7 +57,7 @@ def _image(run: StoredRun, place: int, stored: Record) -> tuple[dict[str, Any], 
         row["steps"] = [{"from": low, "verdict": doubted.get(verdict, verdict)} for low, verdict in steps]
     harmless = run.recipe.harmless
     regions = [
-        {**defect_view(one.defect, harmless), "low": one.low, "high": one.high}
+        {**defect_view(one.defect, harmless), "outline": one.outline(), "low": one.low, "high": one.high}
         for one in sorted(candidates, key=lambda one: (-one.defect.score, one.defect.box))
     ]
     sizes = {name: getattr(record, name) for name in ("width", "height", "inspected_share", "threshold")}

@@ -11,6 +11,7 @@ from flawmap._files import write_whole
 from flawmap.decoding.images import encode_image
 from flawmap.detectors.detection import threshold
 from flawmap.imaging.regions import Regions
+from flawmap.imaging.run_lengths import RunLengths
 from flawmap.inspection.grading import grade, worst_score
 from flawmap.inspection.measuring import Scored, worst_first
 from flawmap.naming.namer import shared_name
@@ -21,6 +22,7 @@ from flawmap.sources.frames import Job
 from flawmap.store.journal import Placed
 from flawmap.store.records import Record
 from flawmap.strip.bands import Band
+from flawmap.strip.pieces import Pieces
 
 
 def frame_record(frame: Placed, bands: Sequence[Band], recipe: Recipe, folder: Path) -> Record:
@@ -56,20 +58,18 @@ def _defects(
     frame: Placed, shape: tuple[int, int], bands: Sequence[Band], recipe: Recipe
 ) -> tuple[Array, tuple[Defect, ...]]:
     mask = np.zeros(shape, bool)
-    pieces = [p for band in bands for p in band.pieces if frame.start - len(p.mask) < p.corner[1] < frame.stop]
-    if not pieces:
+    pieces = sum((band.pieces for band in bands), Pieces.none())
+    inside = (pieces.spans[:, 0] >= frame.start) & (pieces.spans[:, 0] < frame.stop)
+    if not inside.any():
         return mask, ()
-    corners = np.array([piece.corner for piece in pieces])
-    ends = corners + [piece.mask.shape[::-1] for piece in pieces]
-    left, top = int(corners[:, 0].min()), max(int(corners[:, 1].min()), frame.start)
-    right, bottom = int(ends[:, 0].max()), min(int(ends[:, 1].max()), frame.stop)
-    scores, contrasts = np.zeros((2, bottom - top, right - left), np.float32)
-    owners = np.zeros(scores.shape, np.int32)
-    for at, (piece, (x, y)) in enumerate(zip(pieces, corners - (left, top), strict=True)):
-        inside = piece.mask[max(0, -y) : len(scores) - y]
-        window = np.s_[max(0, y) : max(0, y) + len(inside), x : x + inside.shape[1]]
-        scores[window][inside], contrasts[window][inside], owners[window][inside] = piece.score, piece.contrast, at
-    regions = Regions(scores > 0)
+    spans, measures = pieces.spans[inside], pieces.measures
+    (top, left, _), (bottom, _, right) = spans.min(axis=0).tolist(), np.add(spans.max(axis=0), (1, 0, 0)).tolist()
+    numbered = RunLengths(
+        (bottom - top, right - left), spans - (top, left, left), (pieces.owners[inside] + 1).astype(np.float32)
+    )
+    owners = numbered.plane().astype(np.int32) - 1
+    regions = Regions(owners >= 0)
+    contrasts, scores = (column.astype(np.float32)[owners] for column in (measures.contrasts, measures.scores))
     edges = np.zeros((bottom - top, 2), int)
     for band in bands:
         own = band.edges[max(0, top - band.start) : max(0, bottom - band.start)]
@@ -77,10 +77,10 @@ def _defects(
     row = top - frame.stop + shape[0]
     found = Scored(regions, regions.means(contrasts), regions.maxima(scores), (left, row))
     regions.runs_of(chosen := found.wanted(recipe)).mark(mask, left, row)
-    defects = list(found.defects(chosen, np.pad(edges, ((row, 0), (0, 0))), recipe).values())
+    defects = found.measures(chosen, np.pad(edges, ((row, 0), (0, 0)))).defects(recipe.pixel_size)
     for at, defect in enumerate(defects) if recipe.teaching else ():
         points = np.subtract(defect.outline, (left, row))
-        parts = sorted((pieces[own] for own in np.unique(owners[points[:, 1], points[:, 0]])), key=lambda p: -p.area)
-        name = shared_name((part.name for part in parts), recipe)
+        parts = sorted(np.unique(owners[points[:, 1], points[:, 0]]), key=lambda k: -measures.areas[k])
+        name = shared_name((pieces.names[k] for k in parts), recipe)
         defects[at] = replace(defect, **name._asdict()) if name else defect
     return mask, worst_first(defects)

@@ -11,8 +11,9 @@ import numpy as np
 from flawmap._arrays import Array
 from flawmap.calibration import calibrate
 from flawmap.errors import FlawmapError
+from flawmap.imaging.outlines import Outlines
 from flawmap.inspection.area import load
-from flawmap.naming.crops import crop_box, window
+from flawmap.naming.crops import crop_boxes, window
 from flawmap.records.recipe import Recipe
 from flawmap.report import write_calibration_page, write_report, write_teaching_page
 from flawmap.report.regrade import StoredRun
@@ -86,7 +87,8 @@ def teach_product(
 
 def _crop(pixels: Array, box: tuple[int, int, int, int], recipe: Recipe) -> Array:
     x0, y0, x1, y1 = box
-    return pixels[window(crop_box(box, [(x0, y0), (x1, y0), (x1, y1), (x0, y1)], pixels.shape, recipe))]
+    outline = Outlines.of([[(x0, y0), (x1, y0), (x1, y1), (x0, y1)]])
+    return pixels[window(crop_boxes(np.array([box]), outline, pixels.shape, recipe)[0])]
 
 
 def try_version(archive: Archive, progress: Progress, *, version: int, coils: int) -> dict[str, Any]:

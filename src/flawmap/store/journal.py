@@ -7,7 +7,6 @@ import base64
 import json
 import zlib
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -16,10 +15,13 @@ import numpy as np
 
 from flawmap._files import Log, write_whole
 from flawmap.errors import FlawmapError
+from flawmap.imaging.outlines import Outlines
+from flawmap.inspection.measuring import Measures
 from flawmap.naming.namer import Name
 from flawmap.store.records import Record, Stored, read_one
 from flawmap.store.run_folder import JOURNAL
-from flawmap.strip.bands import Band, Gap, Piece
+from flawmap.strip.bands import Band, Gap
+from flawmap.strip.pieces import Pieces
 
 _LEAST_PACKED = 1024  # Bytes. Compressing less costs more time than it saves.
 
@@ -76,8 +78,9 @@ class Journal:
             self._log.append(entry.line())
             return
         # A piece that touches neither end of its band is a whole defect, whose crop is already stored.
-        pieces = [piece if entry.cuts(piece) else replace(piece, crop=piece.crop[:0]) for piece in entry.pieces]
-        self._log.append(json.dumps(replace(entry, pieces=pieces), default=_plain).encode() + b"\n")
+        crops = [crop if cut else crop[:0] for crop, cut in zip(entry.pieces.crops, entry.cut().tolist(), strict=True)]
+        pieces = vars(entry.pieces) | {"crops": crops}
+        self._log.append(json.dumps(vars(entry) | {"pieces": pieces}, default=_plain).encode() + b"\n")
 
     def shorten(self, start: Start, offset: int) -> None:
         """Close it, keeping only the entries from `offset`."""
@@ -112,10 +115,11 @@ def _array(table: dict[str, Any]) -> Any:
 def _entry(table: dict[str, Any]) -> Placed | Band:
     if "record" in table:
         return Placed.model_validate(table)
-    table["pieces"], table["gaps"] = list(map(_piece, table["pieces"])), list(map(tuple, table["gaps"]))
+    table["pieces"], table["gaps"] = _pieces(table["pieces"]), list(map(tuple, table["gaps"]))
     return Band(**table)
 
 
-def _piece(table: dict[str, Any]) -> Piece:
-    table["crop_box"], table["name"] = tuple(table["crop_box"]), table["name"] and Name(*table["name"])
-    return Piece(**table)
+def _pieces(table: dict[str, Any]) -> Pieces:
+    table["measures"] = Measures(**table["measures"] | {"outlines": Outlines(**table["measures"]["outlines"])})
+    table["names"] = [name and Name(*name) for name in table["names"]]
+    return Pieces(**table)

@@ -1,6 +1,5 @@
 """Inspect one band of a strip. Bands do not depend on each other, so they can run anywhere, in any order."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -16,37 +15,15 @@ from flawmap.imaging.regions import Regions
 from flawmap.imaging.run_lengths import RunLengths
 from flawmap.imaging.usability import unusable_rows
 from flawmap.inspection.area import Area, NotInspectableError, area_to_inspect, check_roi, why_not_to_trust
-from flawmap.inspection.measuring import Scored, scored
-from flawmap.naming import crops
-from flawmap.naming.namer import Name
+from flawmap.inspection.measuring import scored
 from flawmap.records.recipe import Recipe
-from flawmap.records.settings import Box
+from flawmap.strip.pieces import Pieces
 
 # Rows from the first to the one after the last, and why they were not inspected.
 Gap = tuple[int, int, str]
 _UNUSABLE = "black, saturated or empty rows"
 _STEP_BLUR = 2  # Rows.
 _PRINT_COLUMNS = 256  # About this many are hashed in a row. A camera's noise never gives them the same values twice.
-
-
-@dataclass(frozen=True, eq=False)
-class Piece:
-    """The part of a defect within one band, in the strip's coordinates. `mask` fills its box.
-
-    Its crop shows what lies beyond the band's end too, as far as the context reaches.
-    """
-
-    corner: Array
-    mask: Array
-    outline: Array
-    area: int
-    centroid: Array
-    contrast: float
-    score: float
-    edges: Array
-    crop: Array
-    crop_box: Box
-    name: Name | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +45,7 @@ class Band:
 
     start: int
     stop: int
-    pieces: list[Piece]
+    pieces: Pieces
     gaps: list[Gap]
     edges: Array = field(default_factory=lambda: np.zeros((0, 2), int))
     inspected: Array = field(default_factory=lambda: np.zeros(0, int))
@@ -79,12 +56,14 @@ class Band:
     looks: int = 0
     credit: float | None = None
 
-    def cuts(self, piece: Piece) -> bool:
-        return not self.start < piece.corner[1] < self.stop - len(piece.mask)
+    def cut(self) -> Array:
+        """Which pieces touch one of its ends, and so may be parts of larger defects."""
+        boxes = self.pieces.measures.boxes
+        return (boxes[:, 1] == self.start) | (boxes[:, 3] == self.stop)
 
 
 def skipped_band(start: int, stop: int, why: str) -> Band:
-    return Band(start, stop, [], [(start, stop, why)])
+    return Band(start, stop, Pieces.none(), [(start, stop, why)])
 
 
 def inspect_band(pixels: Array, first: int, start: int, stop: int, recipe: Recipe) -> Band:
@@ -102,7 +81,7 @@ def inspect_band(pixels: Array, first: int, start: int, stop: int, recipe: Recip
         return skipped_band(start, stop, str(error))
     found = detectors.for_recipe(recipe).detect(area.picture, recipe, endless=True)
     core = slice(start - first, stop - first)
-    pieces = _pieces(pixels, first, core, area, found, recipe) if found.top > found.threshold else []
+    pieces = _pieces(pixels, first, core, area, found, recipe) if found.top > found.threshold else Pieces.none()
     inspected, doubt = np.zeros(len(pixels), int), why_not_to_trust(area, recipe, found)[1]
     if not doubt:
         inspected[area.window[0]] = cv2.reduce(area.picture.valid.view(np.uint8), 1, cv2.REDUCE_SUM, dtype=cv2.CV_32S)[
@@ -136,7 +115,7 @@ def _columns_of_interest(recipe: Recipe, width: int) -> Array:
     return (np.arange(width) >= x0) & (np.arange(width) < x1)
 
 
-def _pieces(pixels: Array, first: int, core: slice, area: Area, found: Detection, recipe: Recipe) -> list[Piece]:
+def _pieces(pixels: Array, first: int, core: slice, area: Area, found: Detection, recipe: Recipe) -> Pieces:
     top = area.window[0].start
     marked = _with_step(found.scores.above(found.threshold), core.start - top)
     listed = marked.in_rows(core.start - top, core.stop - top)
@@ -144,7 +123,7 @@ def _pieces(pixels: Array, first: int, core: slice, area: Area, found: Detection
     # The crop of a piece that the band cuts is placed by all that the context shows of it.
     boxes = np.zeros_like(own.regions.boxes)
     boxes[own.regions.owners] = whole.boxes[whole.owners[listed]]
-    return as_pieces(own, pixels, first, area.sides, recipe, np.add(boxes, 2 * own.corner).tolist())
+    return Pieces.of(own, pixels, first, area.sides, recipe, np.add(boxes, 2 * own.corner))
 
 
 def _with_step(marked: RunLengths, row: int) -> RunLengths:
@@ -160,21 +139,3 @@ def _with_step(marked: RunLengths, row: int) -> RunLengths:
     plane = marked.plane()
     np.maximum(plane[row], last, out=plane[row])
     return RunLengths.of(plane)
-
-
-def as_pieces(
-    found: Scored, pixels: Array, first: int, sides: Array, recipe: Recipe, shown: Sequence[Box] | None = None
-) -> list[Piece]:
-    """The regions lie in `pixels`, which begin at the strip's row `first` and have `sides` in each row.
-
-    `shown` has the box that each crop is to show, if that is not the region's own.
-    """
-    measures, masks, pieces = found.measures(sides), found.regions.patches(), []
-    down = np.array((0, first))
-    for k, outline in found.regions.outlines(found.regions.areas > 0, found.corner).items():
-        box, area, (x, y), contrast, score, edges = measures[k]
-        x0, y0, x1, y1 = crops.crop_box(shown[k] if shown else box, outline, pixels.shape, recipe)
-        place = np.array((box[0], box[1] + first)), masks[k], outline + down
-        crop = pixels[y0:y1, x0:x1].copy(), (x0, y0 + first, x1, y1 + first)
-        pieces.append(Piece(*place, area, np.array((x, y + first)), contrast, score, np.array(edges), *crop))
-    return pieces

@@ -2,13 +2,16 @@
 
 from dataclasses import astuple, replace
 
+import numpy as np
+
 from flawmap._arrays import Array
 from flawmap.detectors.detection import threshold
 from flawmap.imaging.edges import Course
 from flawmap.imaging.product import LEFT, RIGHT, Edge, tolerance
 from flawmap.inspection.notches import find_notches
 from flawmap.records.recipe import Recipe
-from flawmap.strip.bands import Band, as_pieces
+from flawmap.strip.bands import Band
+from flawmap.strip.pieces import Pieces
 
 
 def with_notches(band: Band, pixels: Array, courses: dict[str, list[float]], recipe: Recipe) -> Band:
@@ -16,7 +19,7 @@ def with_notches(band: Band, pixels: Array, courses: dict[str, list[float]], rec
     if not len(band.edges):
         return band
     limit, width = tolerance(recipe.edge_allowance), pixels.shape[1]
-    pieces, sides, followed = list(band.pieces), band.edges.copy(), {}
+    pieces, sides, followed = band.pieces, band.edges.copy(), {}
     for side, reach, contrast in band.margins:
         course = Course(*courses[str(side)]) if str(side) in courses else Course.at_head(reach, limit)
         under_way = abs(course.last - course.place) > limit
@@ -26,14 +29,14 @@ def with_notches(band: Band, pixels: Array, courses: dict[str, list[float]], rec
             list(astuple(course)),
         )
         if notches := find_notches(edge, pixels.shape, recipe, under_way=under_way):
-            found = as_pieces(notches, pixels, band.start, sides, recipe)
-            pieces += [one for one in found if one.score > threshold(recipe)]
-    for side, column in ((LEFT, 0), (RIGHT, width - 1)):
+            deep = notches.only(notches.scores.astype(float) > threshold(recipe))
+            pieces += Pieces.of(deep, pixels, band.start, sides, recipe)
+    lefts, _, rights, _ = band.pieces.measures.boxes.T
+    for side, marked in ((LEFT, lefts == 0), (RIGHT, rights == width)):
         # Sound product up to the frame's side: a margin that begins abruptly after it is a notch.
-        if str(side) not in followed and not any(
-            0 <= column - one.corner[0] < one.mask.shape[1] for one in band.pieces
-        ):
+        if str(side) not in followed and not marked.any():
             followed[str(side)] = list(astuple(Course(0)))
-    for one in pieces if band.margins else ():
-        one.edges[:] = sides[round(one.centroid[1]) - band.start]
+    if band.margins:
+        rows = np.rint(pieces.measures.centroids[:, 1]).astype(int) - band.start
+        pieces = replace(pieces, measures=replace(pieces.measures, edges=sides[rows]))
     return replace(band, pieces=pieces, edges=sides, margins=[], courses=followed)

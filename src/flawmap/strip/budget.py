@@ -6,6 +6,8 @@ What a sound stretch does not spend is saved, up to a limit. The sums count pixe
 from concurrent.futures import Executor
 from dataclasses import replace
 
+import numpy as np
+
 from flawmap.inspection.measuring import wanted
 from flawmap.naming.namer import MOST_AT_ONCE, name_in_place
 from flawmap.records.learnt import LOOK_COST
@@ -28,20 +30,26 @@ class Naming:
             )
             chosen = _worst_first(band, recipe)[: None if recipe.thorough else int(credit)]
             credit = max(0.0, credit - len(chosen))
-        self._band, pieces = replace(band, credit=credit), ((at, band.pieces[at]) for at in chosen)
-        self._names = {at: executor.submit(name_in_place, p.crop, p.crop_box, p.outline, recipe) for at, p in pieces}
+        self._band, pieces = replace(band, credit=credit), band.pieces
+        self._names = {
+            at: executor.submit(
+                name_in_place, pieces.crops[at], pieces.crop_boxes[at], pieces.measures.outlines[at], recipe
+            )
+            for at in chosen
+        }
 
     def done(self) -> bool:
         return all(name.done() for name in self._names.values())
 
     def result(self) -> Band:
-        pieces = list(self._band.pieces)
+        names = list(self._band.pieces.names)
         for at, name in self._names.items():
-            pieces[at] = replace(pieces[at], name=name.result())
-        return replace(self._band, pieces=pieces)
+            names[at] = name.result()
+        return replace(self._band, pieces=replace(self._band.pieces, names=names))
 
 
 def _worst_first(band: Band, recipe: Recipe) -> list[int]:
     """The pieces that may be reported. One that the band's end cuts may be part of a larger defect."""
-    places = (at for at, p in enumerate(band.pieces) if band.cuts(p) or wanted(p.area, p.contrast, recipe))
-    return sorted(places, key=lambda at: -band.pieces[at].score)
+    measures = band.pieces.measures
+    places = np.flatnonzero(band.cut() | wanted(measures.areas, measures.contrasts, recipe))
+    return places[np.argsort(-measures.scores[places], kind="stable")].tolist()

@@ -35,8 +35,6 @@ class Candidates(NamedTuple):
 
     def spots(self, chosen: Array) -> list[tuple[int, int]]:
         """For each chosen region, the y and x on its outline nearest its middle: a broad mark shows at its edge."""
-        wanted = np.zeros(self.regions.count, bool)
-        wanted[chosen] = True
-        outlines, middles = self.regions.outlines(wanted), self.regions.centroids()
-        nearest = (outlines[k][np.square(outlines[k] - middles[k]).sum(axis=1).argmin()] for k in chosen)
+        outlines, middles = self.regions.outlines(chosen), self.regions.centroids()[chosen]
+        nearest = (outlines[k][np.square(outlines[k] - at).sum(axis=1).argmin()] for k, at in enumerate(middles))
         return [(int(y), int(x)) for x, y in nearest]
