@@ -13,7 +13,7 @@ from flawmap.detectors.detection import Detection, threshold
 from flawmap.imaging.run_lengths import RunLengths
 from flawmap.inspection import candidates
 from flawmap.inspection.grading import verdicts_by_threshold
-from flawmap.inspection.judging import inspect
+from flawmap.inspection.judging import summarise
 from flawmap.records.candidates import Candidate, Candidates
 from flawmap.store.records import Record, read_lines
 from flawmap.synthetic import Surface
@@ -46,7 +46,7 @@ def test_candidates_are_the_defects_at_every_threshold(marks, own):
     recipe = Recipe(threshold=own, rules=RULES)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("flawmap.detectors.marks.detector.detect", scoring(marks))
-        result, *_, stored = inspect(PIXELS, recipe).summary()
+        result, *_, stored = summarise(PIXELS, recipe)
         every = list(stored.with_own(result.defects))
         steps = verdicts_by_threshold(every, stored.lowest, recipe)
         for tried in (stored.lowest, *SCORES[1:], 1.1):
@@ -61,7 +61,7 @@ def test_a_region_of_countless_scores_is_bounded_and_right_at_its_own_threshold(
     ramp = [(x, 10, 1, 40, 0.6 + x / 60) for x in range(75)]
     monkeypatch.setattr("flawmap.detectors.marks.detector.detect", scoring(ramp))
     monkeypatch.setattr(candidates, "_MOST_WORK", 2)
-    result, *_, stored = inspect(PIXELS, Recipe()).summary()
+    result, *_, stored = summarise(PIXELS, Recipe())
     every = sorted(stored.with_own(result.defects), key=lambda one: one.low)
     assert len(every) < 10
     assert [one.high for one in every[:-1]] == [one.low for one in every[1:]]

@@ -1,6 +1,5 @@
 """The outlines of many regions in one array, so that they are traced and measured together."""
 
-import struct
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise, starmap
@@ -70,8 +69,7 @@ class Outlines:
         return np.hstack([np.minimum.reduceat(self.points, starts), np.maximum.reduceat(self.points, starts) + 1])
 
     def as_tuples(self) -> Iterator[tuple[tuple[int, int], ...]]:
-        # Much the quickest way to pairs of Python numbers, of which a crowded strip has a million a second.
-        return self.split(tuple(struct.iter_unpack(2 * self.points.dtype.char, self.points.tobytes())))
+        return self.split(tuple(zip(*map(_numbers, self.points.T), strict=True)))
 
     def extents(self, areas: Array, pixel: tuple[float, float] = (1, 1)) -> tuple[Array, Array, Array]:
         """Lengths, widths and angles, as `Defect` defines them, for pixels of this width and height."""
@@ -87,6 +85,13 @@ class Outlines:
         width = np.minimum(np.minimum(length, breadth), 4 / np.pi * areas / length)
         angle = (-turn % 180).round(1) % 180 * (along > across)
         return np.maximum(length, breadth).round(3), width.round(3), angle
+
+
+def _numbers(values: Array) -> list[int]:
+    """Where many are equal they are one object, which halves the memory of a crowded frame's outlines."""
+    if not len(values) or (high := values.max()) - (low := values.min()) > len(values):
+        return values.tolist()
+    return np.arange(low, high + 1).astype(object).take(values - low).tolist()
 
 
 @pixel_loop

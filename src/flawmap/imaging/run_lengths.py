@@ -49,7 +49,8 @@ class RunLengths(NamedTuple):
         return RunLengths(self.shape, self.spans.take(places, axis=0), self.values.take(places))
 
     def above(self, level: float) -> "RunLengths":
-        return self.take(np.flatnonzero(self.values > level))
+        places = np.flatnonzero(self.values > level)
+        return self if len(places) == len(self.values) else self.take(places)
 
     def in_rows(self, top: int, bottom: int) -> slice:
         """Where the runs of these rows are listed."""

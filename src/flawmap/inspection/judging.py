@@ -1,21 +1,21 @@
 """Judge one image's checked pixels, and give what was found in the form that the caller needs."""
 
-from dataclasses import dataclass
+from dataclasses import replace
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 
 from flawmap import detectors
 from flawmap._arrays import Array
+from flawmap._heap import make_room
 from flawmap.detectors.detection import Detection
-from flawmap.imaging.drawing import HEAT_SIDE, thumbnail
 from flawmap.imaging.run_lengths import RunLengths
 from flawmap.inspection.area import Area, NotInspectableError, area_to_inspect, why_not_to_trust
 from flawmap.inspection.candidates import find_candidates
 from flawmap.inspection.grading import grade, worst_score
 from flawmap.inspection.measuring import Measures, Scored, scored
 from flawmap.inspection.notches import find_notches
+from flawmap.inspection.score_maps import MapDrawer, small_map, whole_map
 from flawmap.naming.crops import crop_boxes, window
 from flawmap.naming.namer import MOST_AT_ONCE, named
 from flawmap.records.candidates import Candidates
@@ -62,37 +62,15 @@ class _Evidence(NamedTuple):
     fault: str | None
 
 
-@dataclass(frozen=True, eq=False)
-class Inspection:
+class _Judged(NamedTuple):
     """`marked` has the defects' pixels. An image that could not be analysed has no `evidence`."""
 
-    image: Array
-    recipe: Recipe
     outcome: Outcome
     marked: RunLengths
+    score_map: Array
     evidence: _Evidence | None = None
 
-    def result(self) -> Result:
-        return Result(
-            self.marked.mask(),
-            self._score_map(1),
-            inspected=self._inspected().mask(),
-            image=self.image,
-            stages=self.evidence.found.stages if self.evidence else {},
-            **self.outcome._asdict(),
-        )
-
-    def summary(self) -> Summary:
-        candidates, step = None, 2
-        if evidence := self.evidence:
-            area, found, notches, _, fault = evidence
-            step = 1 if found.score_map.shape == area.picture.shape else 2
-            if detectors.for_recipe(self.recipe).absolute and not fault:
-                candidates = find_candidates(found, area, notches, self.outcome.defects, self.recipe)
-        heat = thumbnail(self._score_map(step), HEAT_SIDE)
-        return Summary(self.outcome, self.image, self.marked, self._inspected(), heat, candidates)
-
-    def _inspected(self) -> RunLengths:
+    def inspected(self) -> RunLengths:
         if not self.evidence:
             return RunLengths.joined(self.marked.shape, [])
         area, in_notches = self.evidence.area, self.evidence.in_notches
@@ -100,38 +78,35 @@ class Inspection:
         bands = [(RunLengths.of(band.valid), (columns.start, rows.start + top)) for top, band in area.picture.bands()]
         return RunLengths.joined(self.marked.shape, [*bands, (in_notches, (0, 0))])
 
-    def _score_map(self, step: int) -> Array:
-        """With a value for each square of `step` pixels a side."""
-        shape = [-(-side // step) for side in self.image.shape[:2]]
-        if not self.evidence:
-            return np.zeros(shape, np.float32)
-        area, score_map = self.evidence.area, self.evidence.found.score_map
-        valid = area.picture.valid[::step, ::step]
-        if score_map.shape != valid.shape:
-            score_map = cv2.resize(score_map, None, fx=2, fy=2)[: len(valid), : valid.shape[1]]
-        if not area.picture.valid.all():
-            score_map *= valid
-        if list(score_map.shape) != shape:
-            inner, score_map = score_map, np.zeros(shape, np.float32)
-            left, top = area.corner
-            score_map[top // step :, left // step :][: len(inner), : inner.shape[1]] = inner
-        for regions, _, scores, corner in self.evidence.notches:
-            placed = RunLengths.joined(self.marked.shape, [(regions.with_values(scores), corner)])
-            placed.in_blocks(step).paint(score_map)
-        return score_map
+
+def inspect(pixels: Array, recipe: Recipe, roi: Array | None = None) -> Result:
+    outcome, marked, score_map, evidence = judged = _judge(pixels, recipe, roi, whole_map)
+    inspected, stages = judged.inspected().mask(), evidence.found.stages if evidence else {}
+    return Result(marked.mask(), score_map, inspected=inspected, image=pixels, stages=stages, **outcome._asdict())
 
 
-def inspect(pixels: Array, recipe: Recipe, roi: Array | None = None) -> Inspection:
+def summarise(pixels: Array, recipe: Recipe) -> Summary:
+    outcome, marked, heat, evidence = judged = _judge(pixels, recipe, None, small_map)
+    candidates = None
+    if evidence and not evidence.fault and detectors.for_recipe(recipe).absolute:
+        make_room(pixels.size)
+        candidates = find_candidates(evidence.found, evidence.area, evidence.notches, outcome.defects, recipe)
+    return Summary(outcome, pixels, marked, judged.inspected(), heat, candidates)
+
+
+def _judge(pixels: Array, recipe: Recipe, roi: Array | None, draw_map: MapDrawer) -> _Judged:
+    shape = pixels.shape[:2]
     try:
-        return _judge(pixels, area_to_inspect(pixels, recipe, roi), recipe)
+        area = area_to_inspect(pixels, recipe, roi)
     except NotInspectableError as error:
         outcome = Outcome(0.0, 0.0, (), "not_inspected", str(error), str(error))
-        return Inspection(pixels, recipe, outcome, RunLengths.joined(pixels.shape[:2], []))
-
-
-def _judge(pixels: Array, area: Area, recipe: Recipe) -> Inspection:
-    found, shape = detectors.for_recipe(recipe).detect(area.picture, recipe), pixels.shape[:2]
+        return _Judged(outcome, RunLengths.joined(shape, []), draw_map(shape, None, np.zeros(0), []))
+    make_room(pixels.size)
+    found = detectors.for_recipe(recipe).detect(area.picture, recipe)
+    make_room(pixels.size)
     notches = list(filter(None, (find_notches(edge, shape, recipe) for edge in area.edges)))
+    # The detector's own map goes at once: it is as large as the image.
+    score_map, found = draw_map(shape, area, found.score_map, notches), replace(found, score_map=np.zeros(0))
     measured, marked = [], []
     for some in (scored(found.scores.above(found.threshold), area, found.background), *notches):
         chosen = some.wanted(recipe) & (some.scores > found.threshold)
@@ -146,7 +121,7 @@ def _judge(pixels: Array, area: Area, recipe: Recipe) -> Inspection:
         verdict, reason, status = "not_inspected", doubt, doubt
     outcome = Outcome(score, found.threshold, defects, verdict, reason, status, doubt)
     evidence = _Evidence(area, found, notches, RunLengths.joined(shape, marked[1:]), fault)
-    return Inspection(pixels, recipe, outcome, RunLengths.joined(shape, marked), evidence)
+    return _Judged(outcome, RunLengths.joined(shape, marked), score_map, evidence)
 
 
 def _with_crops(measures: Measures, pixels: Array, recipe: Recipe) -> list[Defect]:

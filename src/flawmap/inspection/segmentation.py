@@ -39,4 +39,4 @@ def segment(
     if mask is not None:
         recipe = recipe.model_copy(update={"roi": None})
     recipe.require_kinds_taught()
-    return inspect(load(image), recipe, mask).result()
+    return inspect(load(image), recipe, mask)

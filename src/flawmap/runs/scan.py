@@ -38,7 +38,7 @@ def inspect_frame(job: Job, frame: Frame, recipe: Recipe, folder: Path) -> Recor
     if frame.pixels is None:
         return draft
     try:
-        return _record(draft, job.slug, judging.inspect(frame.pixels, recipe).summary(), recipe, folder)
+        return _record(draft, job.slug, judging.summarise(frame.pixels, recipe), recipe, folder)
     except ImageError as error:
         return _not_inspected(draft, error.cause)
     except MemoryError:

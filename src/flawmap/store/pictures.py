@@ -10,6 +10,7 @@ from PIL import Image
 
 from flawmap._arrays import Array
 from flawmap._files import write_whole
+from flawmap._heap import make_room
 from flawmap.decoding.images import encode_image, exact_suffix
 from flawmap.imaging.drawing import HEAT_SIDE, NOT_INSPECTED, heat_picture, overlay, thumbnail, viewable
 from flawmap.imaging.run_lengths import RunLengths
@@ -30,6 +31,7 @@ def make_picture_folders(folder: Path) -> None:
 
 def store_pictures(found: Summary, heat_scale: float, folder: Path, slug: str) -> dict[str, str | float | None]:
     """Gives the record's fields that name them, and the share inspected."""
+    make_room(found.image.size)
     view, stem, defects = viewable(found.image), f"pictures/{slug}", found.outcome.defects
     shape, outlined = view.shape[:2], f"overlays/{slug}.jpg"
     _store(folder, outlined, thumbnail(overlay(view, found.marked, found.inspected, bgr=True), _LONGEST_JPEG), bgr=True)
@@ -53,6 +55,7 @@ def store_pictures(found: Summary, heat_scale: float, folder: Path, slug: str) -
 
 
 def _store(folder: Path, name: str, pixels: Array, *, bgr: bool = False) -> str:
+    make_room(pixels.size)
     write_whole(folder / name, encode_image(pixels, Path(name).suffix, bgr=bgr))
     return name
 
