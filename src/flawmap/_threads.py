@@ -1,14 +1,19 @@
 """How many threads flawmap uses. BLAS is kept to one meanwhile: on small blocks, its threads only get in the way."""
 
 import os
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
+ONE_THREAD = dict.fromkeys(
+    ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
+)
 _MOST_THREADS = 8  # More gain little, as part of the work holds the interpreter's lock.
 _lock = threading.RLock()
 if hasattr(os, "register_at_fork"):
@@ -20,6 +25,17 @@ _limit: Any = None
 
 def usual_thread_count() -> int:
     return min(os.cpu_count() or 1, _MOST_THREADS)
+
+
+def start_no_blas_threads() -> None:
+    """For a command that never uses them. It is too late once NumPy is loaded."""
+    if "numpy" not in sys.modules:
+        os.environ.update(ONE_THREAD)
+
+
+def is_safe_to_fork() -> bool:
+    """Only with no other thread, whose locks the child could never take. Linux lists those of libraries too."""
+    return sys.platform == "linux" and len(list(Path("/proc/self/task").glob("*"))) == 1
 
 
 @cache

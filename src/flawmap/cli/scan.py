@@ -45,6 +45,9 @@ def scan(
     fail_on_defect: options.FailOnDefect = False,
 ) -> int:
     """Inspect images and folders; write a mask, an overlay and a record for each image."""
+    from flawmap._threads import start_no_blas_threads
+
+    start_no_blas_threads()
     from flawmap.records.recipe import resolve
 
     chosen = resolve(
@@ -108,11 +111,11 @@ def run_scan(
 
     check_files(recipe)
     quiet_opencv()
-    detectors.for_recipe(recipe)  # It refuses a calibrated recipe with another method.
+    detector = detectors.for_recipe(recipe)  # It refuses a calibrated recipe with another method.
     announce_compiling()
     watcher, images = (Watcher(paths, *watch, alerter(out)), []) if watch else (None, list_inputs(paths))
     with (
-        start_workers(workers, sys.maxsize if watcher else len(images)) as pool,
+        start_workers(workers, sys.maxsize if watcher else len(images), detector.get_ready) as pool,
         claim(out, RunInfo.new("scan", recipe), images, mode) as info,
         Scan(out, recipe, pool) as run,
         Refresher(out) as page,

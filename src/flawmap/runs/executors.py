@@ -16,14 +16,12 @@ from typing import TypeVar
 
 import cv2
 
+from flawmap._threads import ONE_THREAD, is_safe_to_fork
 from flawmap.runs.cluster import connect
 
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
 
-_ONE_THREAD = dict.fromkeys(
-    ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
-)
 _LARGEST_GROUP = 8
 _IN_FLIGHT = 3  # Groups for each worker.
 _TRIES = 2  # For one item alone: a worker may also be killed for reasons of its own.
@@ -35,9 +33,13 @@ def quiet_opencv() -> None:
     cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
 
 
-def start_worker(lifeline: Connection) -> None:
+def start_worker(lifeline: Connection, parents_end: Connection | None = None) -> None:
+    """A forked worker has the `parents_end` of the lifeline too."""
+    if parents_end:
+        parents_end.close()
     # Ctrl-C reaches the whole process group, and the main process decides what happens.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
     threading.Thread(target=_end_with_parent, args=(lifeline,), daemon=True).start()
     cv2.setNumThreads(1)
     gc.set_threshold(200_000)
@@ -76,24 +78,28 @@ class Workers:
         if self.executor is None:
             yield from map(function, items)
             return
-        size, done = max(1, min(_LARGEST_GROUP, len(items) // (4 * self.count))), 0
+        done = 0
         while done < len(items):
             try:
-                for answer in self._in_groups(function, items[done:], size):
+                for answer in self._in_groups(function, items[done:]):
                     done += 1
                     yield answer
             except self.deaths:
                 self._replace()
                 # Any item in flight may be to blame, so they go one at a time.
-                for item in items[done : done + size * (_IN_FLIGHT * self.count + 1)]:
+                for item in items[done : done + _LARGEST_GROUP * (_IN_FLIGHT * self.count + 1)]:
                     done += 1
                     yield self._alone(function, item, fatal)
 
-    def _in_groups(self, function: Callable[[Item], Answer], items: Sequence[Item], size: int) -> Iterator[Answer]:
+    def _in_groups(self, function: Callable[[Item], Answer], items: Sequence[Item]) -> Iterator[Answer]:
         assert self.executor
         pending: deque[Future[list[Answer]]] = deque()
-        for at in range(0, len(items), size):
-            pending.append(self.executor.submit(_run_group, function, items[at : at + size]))
+        at = 0
+        while at < len(items):
+            # Groups shrink towards the end, so that the workers finish together.
+            stop = at + max(1, min(_LARGEST_GROUP, (len(items) - at) // (_IN_FLIGHT * self.count + 1)))
+            pending.append(self.executor.submit(_run_group, function, items[at:stop]))
+            at = stop
             if len(pending) > _IN_FLIGHT * self.count:
                 yield from pending.popleft().result()
         while pending:
@@ -102,7 +108,7 @@ class Workers:
     def _alone(self, function: Callable[[Item], Answer], item: Item, fatal: Callable[[Item], Answer] | None) -> Answer:
         for _ in range(_TRIES):
             try:
-                return next(self._in_groups(function, [item], 1))
+                return next(self._in_groups(function, [item]))
             except self.deaths:
                 self._replace()
         if not fatal:
@@ -116,10 +122,13 @@ class Workers:
 
 
 @contextmanager
-def start_workers(count: int | str | Workers | None, jobs: int = sys.maxsize) -> Iterator[Workers]:
-    """Fresh processes, one for each core unless `count` says otherwise, and none for a single job.
+def start_workers(
+    count: int | str | Workers | None, jobs: int = sys.maxsize, load: Callable[[], object] | None = None
+) -> Iterator[Workers]:
+    """Processes, one for each core unless `count` says otherwise, and none for a single job.
 
-    `count` may also be a Dask scheduler's address, or workers that are already running.
+    `count` may also be a Dask scheduler's address, or workers that are already running. With `load`, the
+    workers' code is loaded once and they are forked with it, where that is safe. Otherwise each starts afresh.
     """
     if isinstance(count, str):
         with connect(count) as (executor, threads, death):
@@ -133,11 +142,18 @@ def start_workers(count: int | str | Workers | None, jobs: int = sys.maxsize) ->
     size, running = min(count or loky.cpu_count(), jobs), ExitStack()
     lifeline, own_end = multiprocessing.Pipe(duplex=False)
 
-    def renew() -> Executor:
+    def renew(*, forked: bool = False) -> Executor:
         running.close()
-        executor = loky.ProcessPoolExecutor(size, initializer=start_worker, initargs=(lifeline,), env=_ONE_THREAD)
+        context, ends = multiprocessing.get_context("fork") if forked else None, (lifeline, own_end if forked else None)
+        executor = loky.ProcessPoolExecutor(
+            size, context=context, initializer=start_worker, initargs=ends, env=ONE_THREAD
+        )
         running.callback(executor.shutdown, kill_workers=True)
+        if forked:
+            executor.submit(int)  # That forks them now, before a thread is started or a file is locked.
         return executor
 
     with lifeline, own_end, running:
-        yield Workers(renew(), size, renew)
+        if load and is_safe_to_fork():
+            load()
+        yield Workers(renew(forked=bool(load) and is_safe_to_fork()), size, renew)
