@@ -123,15 +123,14 @@ def scanning():
 
 
 def cost_of_a_defect():
-    strips = [np.vstack([crowded(1024, WIDTH, spacing, seed).pixels() for seed in range(4)]) for spacing in (900, 80)]
+    """Against a nearly clean strip. It includes outlining, whose cost for a tile the tile's defects share."""
+    spacings = 900, 80, 30
+    strips = [np.vstack([crowded(1024, WIDTH, spacing, seed).pixels() for seed in range(4)]) for spacing in spacings]
     with threads(1):
-        times = race({at: partial(stream, pixels, threads=1) for at, pixels in enumerate(strips)})
-    more = len(stream(strips[1])) - len(stream(strips[0]))
-    table(
-        "One thread",
-        ("pits a megapixel", "ms for each"),
-        [(more / strips[1].size * 1e6, 1000 * (times[1] - times[0]) / more)],
-    )
+        times = race({at: partial(stream, pixels, threads=1) for at, pixels in enumerate(strips)}, 15)
+    more = {at: len(stream(strips[at])) - len(stream(strips[0])) for at in (1, 2)}
+    rows = [(count / strips[at].size * 1e6, 1000 * (times[at] - times[0]) / count) for at, count in more.items()]
+    table("One thread", ("pits a megapixel", "ms for each"), rows)
 
 
 def findings():

@@ -93,6 +93,17 @@ def test_faint_doubtful_and_notched_images(cli, tmp_path):
     )
 
 
+def test_damaged_corners_are_refused_by_name(cli, tmp_path):
+    image = save(tmp_path / "a.png", Surface().pit((50, 50), 5, -11).pixels())
+    cli("scan", image, "--out", tmp_path / "out", "--threshold", 9)
+    stored = tmp_path / "out/results.jsonl"
+    stored.write_text(stored.read_text().replace('"corners":"', '"corners":"AAAA'))
+    status, _, problem = cli("report", tmp_path / "out")
+    assert status == 2
+    assert "results.jsonl, line 1" in problem
+    assert "corners" in problem
+
+
 def test_real_steel_with_rules(cli, data, tmp_path):
     rules = "other_defects = 'pass'\n[[rules]]\nverdict = 'reject'\nmin_area = 3000\n"
     rules += "[[rules]]\nverdict = 'hold'\ncount = 25\nper_rows = 100\n"

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from flawmap import Recipe
-from flawmap.inspection.measuring import make_defect
+from flawmap.inspection.measuring import Shape, make_defects
 from flawmap.records.station import Camera, Description
 from flawmap.strip.assembly import Assembly
 from flawmap.synthetic import Surface
@@ -102,7 +102,7 @@ def test_a_camera_with_fewer_frames_leaves_length_not_inspected(cli, tmp_path):
 
 def box_defect(x0, y0, x1, y1):
     outline = np.array([(x0, y0), (x1 - 1, y0), (x1 - 1, y1 - 1), (x0, y1 - 1)])
-    return make_defect(outline, (x1 - x0) * (y1 - y0), outline.mean(axis=0), -0.2, 2, np.array([0, 200]), None)
+    return make_defects([Shape(outline, (x1 - x0) * (y1 - y0), outline.mean(axis=0), -0.2, 2, (0, 200))], None)[0]
 
 
 @given(st.lists(st.tuples(st.integers(0, 495), st.integers(3, 400), st.integers(3, 20)), max_size=12), st.randoms())

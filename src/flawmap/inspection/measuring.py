@@ -6,6 +6,7 @@ from itertools import count, repeat
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from flawmap._arrays import Array
 from flawmap.imaging.outlines import Outlines
@@ -66,10 +67,10 @@ class Measures:
         """They hold plain Python numbers throughout. Without a `first_id` they are not numbered."""
         if not len(self.areas):
             return []
-        nothing, centres = repeat(None), self.centroids.round(2)
+        nothing, centres = repeat(None), self.centroids.astype(float).round(2)
         lengths, widths, angles = self.outlines.extents(self.areas)
         angles, physical = self._physical(centres, scale) if scale else (angles, nothing)
-        numbers = lengths, widths, angles, self.contrasts.astype(float).round(4), self.scores
+        numbers = lengths, widths, angles, self.contrasts.astype(float).round(4), self.scores.astype(float)
         fields = (
             *(_tuples(self.boxes), self.areas.tolist(), _tuples(centres), *(column.tolist() for column in numbers)),
             *(self.outlines.as_tuples() if outlined else repeat(()), _tuples(self.edges), physical),
@@ -95,15 +96,28 @@ def _tuples(rows: Array) -> Iterable[Any]:
     return zip(*rows.T.tolist(), strict=True)
 
 
-def make_defect(
-    outline: Array, area: int, centroid: Array, contrast: float, score: float, edges: Array, scale: PixelSize | None
-) -> Defect:
-    """One defect, from its outline (N x 2) and sums."""
-    outlines, columns = (
-        Outlines.of([outline]),
-        (np.array([one]) for one in (area, centroid, contrast, float(score), edges)),
-    )
-    return Measures(outlines, outlines.boxes(), *columns).defects(scale)[0]
+class Shape(NamedTuple):
+    """What a defect is measured from. `outline` is N x 2."""
+
+    outline: ArrayLike
+    area: int
+    centroid: ArrayLike
+    contrast: float
+    score: float
+    edges: ArrayLike
+
+    @classmethod
+    def of(cls, defect: Defect) -> "Shape":
+        return cls(defect.outline, defect.area, defect.centroid, defect.contrast, defect.score, defect.edges)
+
+
+def make_defects(shapes: Sequence[Shape], scale: PixelSize | None) -> list[Defect]:
+    """Give many at once: a call costs as much as ten defects."""
+    if not shapes:
+        return []
+    polygons, *columns = zip(*shapes, strict=True)
+    outlines = Outlines.of(polygons)
+    return Measures(outlines, outlines.boxes(), *map(np.array, columns)).defects(scale)
 
 
 class Scored(NamedTuple):

@@ -3,15 +3,17 @@
 import base64
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
+from pydantic import Field
 
 from flawmap._arrays import Array
 from flawmap.imaging.outlines import Outlines
 from flawmap.records.defect import Defect
 
 _CORNER = "<i4"
+_PACKED = "^({0}{{32}})*({0}{{11}}=|{0}{{22}}==)?$".format("[A-Za-z0-9+/]")  # Base64 of a whole number of corners.
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,7 +30,7 @@ class Candidate:
     high: float
     defect: Defect
     overlaps: tuple[int, ...] = ()
-    corners: str = ""
+    corners: Annotated[str, Field(pattern=_PACKED)] = ""
 
     @staticmethod
     def packed(outline: Array) -> str:

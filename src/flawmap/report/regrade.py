@@ -5,24 +5,25 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-import numpy as np
-
 from flawmap import detectors
 from flawmap._files import write_whole
 from flawmap.detectors.detection import threshold
 from flawmap.errors import SettingError
 from flawmap.inspection.grading import grade, worst_score
-from flawmap.inspection.measuring import make_defect, wanted, worst_first
+from flawmap.inspection.measuring import Shape, make_defects, wanted, worst_first
 from flawmap.naming.namer import Name, shared_name
 from flawmap.records.candidates import Candidate, Candidates
 from flawmap.records.defect import Defect
 from flawmap.records.recipe import Recipe
 from flawmap.records.result import OK
 from flawmap.report.renaming import Renaming
+from flawmap.report.rendering import in_shards
 from flawmap.sources.files import RUN_FILE
 from flawmap.store.records import CoilDefect, CoilSummary, Record, read_lines
 from flawmap.store.run_folder import RunInfo
 from flawmap.store.summary import graded, is_open, so_far, stored_summary
+
+_AT_ONCE = 500  # Defects of a coil that are measured together.
 
 
 @dataclass(frozen=True)
@@ -101,18 +102,21 @@ class StoredRun:
                 names = (None if part.confidence is None else Name(part.kind, part.confidence) for part in parts)
                 if name := shared_name(names, self.recipe):
                     one = replace(one, defect=replace(one.defect, **name._asdict()))
-            if defect := self._kept(one.defect):
-                found.append(one if defect is one.defect else replace(one, defect=defect))
-        return found
+            found.append(one)
+        if not self.regraded:
+            return found
+        kept = self._kept([one.defect for one in found])
+        return [replace(found[at], defect=defect) for at, defect in kept.items()]
 
     def coil_defects(self) -> Iterator[CoilDefect]:
-        for stored in read_lines(self.folder / "defects.jsonl", CoilDefect):
-            if not self.regraded:
-                yield stored
-            elif stored.defect.score > (self.recipe.threshold or 0) and (
-                defect := self._kept(self._names.joined(stored) if self.renamed else stored.defect)
-            ):
-                yield stored.model_copy(update={"defect": defect})
+        every = read_lines(self.folder / "defects.jsonl", CoilDefect)
+        if not self.regraded:
+            yield from every
+            return
+        over = (stored for stored in every if stored.defect.score > (self.recipe.threshold or 0))
+        for _, some in in_shards(over, _AT_ONCE):
+            kept = self._kept([self._names.joined(stored) if self.renamed else stored.defect for stored in some])
+            yield from (some[at].model_copy(update={"defect": defect}) for at, defect in kept.items())
 
     @cached_property
     def recorded_coil(self) -> CoilSummary:
@@ -143,16 +147,14 @@ class StoredRun:
     def _names(self) -> Renaming:
         return Renaming(self.folder, self.recipe)
 
-    def _kept(self, d: Defect) -> Defect | None:
-        if not self.regraded:
-            return d
-        if not wanted(d.area, d.contrast, self.recipe):
-            return None
+    def _kept(self, defects: list[Defect]) -> dict[int, Defect]:
+        """By their places, those that the recipe wants, measured by its pixel size."""
+        kept = {at: d for at, d in enumerate(defects) if wanted(d.area, d.contrast, self.recipe)}
         if self.recipe.pixel_size == self.info.recipe.pixel_size:
-            return d
-        outline, centroid, edges = np.array(d.outline), np.array(d.centroid), np.array(d.edges)
-        measured = make_defect(outline, d.area, centroid, d.contrast, d.score, edges, self.recipe.pixel_size)
-        return replace(d, angle=measured.angle, physical=measured.physical)
+            return kept
+        measured = make_defects(list(map(Shape.of, kept.values())), self.recipe.pixel_size)
+        pairs = zip(kept.items(), measured, strict=True)
+        return {at: replace(d, angle=new.angle, physical=new.physical) for (at, d), new in pairs}
 
 
 def _needs_pixels(old: Recipe, new: Recipe) -> list[str]:

@@ -8,7 +8,7 @@ from itertools import pairwise
 import numpy as np
 
 from flawmap.imaging.product import tolerance
-from flawmap.inspection.measuring import make_defect
+from flawmap.inspection.measuring import Shape, make_defects
 from flawmap.records.defect import Defect, Side
 from flawmap.records.recipe import Recipe
 from flawmap.records.settings import Box
@@ -86,7 +86,7 @@ class Assembly:
         for start, stop, why in gaps:
             if stop > lag or start == stop:
                 self._add_gap(view, max(start - lag, 0), max(stop - lag, 0), why)
-        view.waiting += [self._placed(view, defect) for defect in defects if defect.box[3] > lag]
+        view.waiting += self._placed(view, [defect for defect in defects if defect.box[3] > lag])
         return self._release(view.camera.side)
 
     def end(self, view: View) -> list[Defect]:
@@ -104,20 +104,26 @@ class Assembly:
     def _add_gap(self, view: View, start: int, stop: int, why: str) -> None:
         self.tally.add_gap(start, stop, f"{why} ({view.camera.name})" if len(self.views) > 1 else why)
 
-    def _placed(self, view: View, defect: Defect) -> Defect:
+    def _placed(self, view: View, defects: list[Defect]) -> list[Defect]:
         camera = view.camera
         if not (camera.offset or camera.lag or camera.mirror):
-            return defect
+            return defects
         flip, shift = ((-1, 1), view.width - 1) if camera.mirror else ((1, 1), 0)
-        outline, centroid = (
-            np.maximum(np.multiply(points, flip) + np.array((camera.offset + shift, -camera.lag)), 0)
-            for points in (defect.outline, defect.centroid)
-        )
-        edges, scale = np.array(view.columns(*defect.edges)), self.tally.recipe.pixel_size
-        moved = make_defect(outline, defect.area, centroid, defect.contrast, defect.score, edges, scale)
-        crop = defect.crop[:, ::-1] if camera.mirror and defect.crop is not None else defect.crop
-        crop_box = defect.crop_box and view.box(defect.crop_box)
-        return replace(moved, kind=defect.kind, confidence=defect.confidence, crop=crop, crop_box=crop_box)
+        shapes = []
+        for defect in defects:
+            outline, centroid = (
+                np.maximum(np.multiply(points, flip) + np.array((camera.offset + shift, -camera.lag)), 0)
+                for points in (defect.outline, defect.centroid)
+            )
+            shapes.append(
+                Shape.of(defect)._replace(outline=outline, centroid=centroid, edges=view.columns(*defect.edges))
+            )
+        placed = []
+        for defect, moved in zip(defects, make_defects(shapes, self.tally.recipe.pixel_size), strict=True):
+            crop = defect.crop[:, ::-1] if camera.mirror and defect.crop is not None else defect.crop
+            crop_box = defect.crop_box and view.box(defect.crop_box)
+            placed.append(replace(moved, kind=defect.kind, confidence=defect.confidence, crop=crop, crop_box=crop_box))
+        return placed
 
     def _release(self, side: Side) -> list[Defect]:
         views = self._sides[side]
@@ -132,16 +138,17 @@ class Assembly:
             self.tally.add_defect(defect)
         return numbered
 
-    def _settled(self, views: list[View]) -> Iterable[Defect]:
+    def _settled(self, views: list[View]) -> list[Defect]:
         """Those to which no camera of this side can add any more."""
         passed = min((view.reached for view in views if not view.ended), default=np.inf)
         hurried = sum(len(view.waiting) for view in views) > _MOST_WAITING
         if not hurried and not any(defect.box[3] + SLACK < passed for view in views for defect in view.waiting):
-            return
+            return []
         growing, seen = [box for view in views for box in view.growing], [view.waiting for view in views]
         spans = [view.columns(0, view.width) for view in views]
         for view in views:
             view.waiting = []
+        settled = []
         for group in grouped(seen, spans):
             boxes = [defect.box for _, defect in group]
             unsure = any(box[3] + SLACK >= passed or any(are_near(box, other) for other in growing) for box in boxes)
@@ -151,7 +158,8 @@ class Assembly:
                 continue
             row = group[0][1].centroid[1]
             edges = views[0].edges_at(row)[0], views[-1].edges_at(row)[1]
-            yield united([defect for _, defect in group], edges, self.tally.recipe)
+            settled.append(([defect for _, defect in group], edges))
+        return united(settled, self.tally.recipe)
 
     def _trace(self) -> None:
         """Follow the whole strip's edges, as far as every camera has come."""

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import combinations
+from typing import Any
 
 import cv2
 import numpy as np
 
-from flawmap.inspection.measuring import make_defect
+from flawmap.inspection.measuring import Shape, make_defects
 from flawmap.naming.crops import encloses
 from flawmap.naming.namer import Name, shared_name
 from flawmap.records.defect import Defect
@@ -72,8 +73,15 @@ def _distance(one: Defect, other: Defect) -> float:
     return float(cv2.distanceTransform(1 - ours, cv2.DIST_C, 3)[theirs > 0].min(initial=2 * SLACK))
 
 
-def united(parts: Sequence[Defect], edges: tuple[int, int], recipe: Recipe) -> Defect:
-    """One defect of all that was seen of it. A camera that saw it whole gives its shape."""
+def united(groups: Sequence[tuple[Sequence[Defect], tuple[int, int]]], recipe: Recipe) -> list[Defect]:
+    """For each group one defect, of all that was seen of it. A group comes with the strip's edges beside it."""
+    unions = [_union(parts, edges, recipe) for parts, edges in groups]
+    wholes = make_defects([shape for shape, _ in unions], recipe.pixel_size)
+    return [replace(whole, **looks) for whole, (_, looks) in zip(wholes, unions, strict=True)]
+
+
+def _union(parts: Sequence[Defect], edges: tuple[int, int], recipe: Recipe) -> tuple[Shape, dict[str, Any]]:
+    """Its shape, and its crop and name. A camera that saw it whole gives its shape."""
     largest, *others = parts = sorted(parts, key=lambda part: -part.area)
     within = tuple(np.add(largest.box, (-SLACK, -SLACK, SLACK, SLACK)))
     shaping = [largest, *(part for part in others if not encloses(within, part.box))]
@@ -84,12 +92,10 @@ def united(parts: Sequence[Defect], edges: tuple[int, int], recipe: Recipe) -> D
     ]
     x, y, contrast = np.average([(*part.centroid, part.contrast) for part in shaping], axis=0, weights=areas)
     outline, score = joined_outline([np.array(part.outline) for part in shaping]), max(part.score for part in parts)
-    whole = make_defect(
-        outline, round(sum(areas)), np.array([x, y]), contrast, score, np.array(edges), recipe.pixel_size
-    )
+    shape = Shape(outline, round(sum(areas)), (x, y), contrast, score, edges)
     names = (None if part.confidence is None else Name(part.kind, part.confidence) for part in shaping)
     name = shared_name(names, recipe, doubted=len(shaping) > 1)
-    return replace(whole, crop=largest.crop, crop_box=largest.crop_box, **name._asdict() if name else {})
+    return shape, {"crop": largest.crop, "crop_box": largest.crop_box} | (name._asdict() if name else {})
 
 
 def _covered(box: Box, by: Box) -> float:
