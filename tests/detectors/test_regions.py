@@ -55,6 +55,11 @@ def test_outlines_are_those_that_opencv_finds(mask, values):
         assert np.array_equal(outline - (5, 7), expected[:, 0])
 
 
+def test_a_region_may_be_outlined_any_number_of_times():
+    outlines = Regions(np.eye(2, dtype=bool)).outlines(np.zeros(9, int))
+    assert list(outlines.as_tuples()) == [((0, 0), (1, 1))] * 9
+
+
 @given(st.integers(1, 9), st.integers(1, 140), st.sampled_from([1, 3, 50]), st.integers(0, 999))
 def test_runs_hold_a_plane_exactly(height, width, stretch, seed):
     random = np.random.default_rng(seed)

@@ -39,9 +39,13 @@ class Outlines:
         """Of the 8-connected regions that begin at the runs `firsts`. It needs no mask, however large they are."""
         if not len(firsts):
             return cls.of([])
+        distinct, places = np.unique(firsts, return_inverse=True)
+        if len(distinct) < len(firsts):  # There is room to trace each region once.
+            return cls.traced(spans, distinct).take(places)
         rows = spans[:, 0].searchsorted(np.arange(spans[0, 0] - 1, spans[-1, 0] + 3))
-        points, bounds = np.empty((_CORNERS_A_RUN * len(spans), 2), np.intp), np.zeros(len(firsts) + 1, np.intp)
+        points, bounds = np.empty((_CORNERS_A_RUN * len(spans) + 1, 2), np.intp), np.zeros(len(firsts) + 1, np.intp)
         _trace(spans, rows, firsts, _STEPS, points, bounds)
+        assert bounds[-1] < len(points)
         return cls(points[: bounds[-1]].copy(), bounds)
 
     def __getitem__(self, k: int) -> Array:
